@@ -1,0 +1,1 @@
+"""The contract: requests, results, and the checks of a request against its tables."""

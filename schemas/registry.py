@@ -1,0 +1,20 @@
+"""The list of analyses. Routes, OpenAPI, the command line, CSV export and the workers all read it."""
+
+from dataclasses import dataclass
+
+from schemas.base import AnalysisRequest, AnalysisResult
+
+
+@dataclass(frozen=True)
+class Analysis:
+    name: str
+    request: type[AnalysisRequest]
+    result: type[AnalysisResult]
+    module: str
+    """Has `run(request, tables, progress) -> Outcome` and `warm()`. Only fit processes import it."""
+
+
+_ALL: list[Analysis] = [
+]
+
+ANALYSES = {analysis.name: analysis for analysis in _ALL}

@@ -1,0 +1,168 @@
+"""A stored table, whose columns get their type from the role that a request gives them."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from schemas.problems import InputError, listed, quoted, suggestion
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Level = str | bool | int | float
+
+
+def _folded(text: str) -> str:
+    return text.strip().casefold()
+
+
+def _number(value: Level) -> float:
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return math.nan
+
+
+def _spellings(wanted: str, choices: Sequence[str]) -> list[str]:
+    """Return the exact match, or else every choice that differs only in letter case or padding."""
+    return [wanted] if wanted in choices else [choice for choice in choices if _folded(choice) == _folded(wanted)]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column read as categories. `codes` index `levels`, which sort as text; -1 is missing."""
+
+    name: str
+    codes: Ints
+    levels: tuple[str, ...]
+
+    def take(self, rows: Mask | Ints) -> "Factor":
+        """Keep some rows, and drop the levels that no longer occur."""
+        codes = self.codes[rows]
+        used = np.bincount(codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        if used.all():
+            return Factor(self.name, codes, self.levels)
+        renumbered = np.append(np.cumsum(used) - 1, -1)
+        return Factor(self.name, renumbered[codes], tuple(self.levels[i] for i in np.flatnonzero(used)))
+
+    def matching(self, value: Level, field: str) -> list[int]:
+        """Return the codes of the levels that `value` names, however it was typed."""
+        found = [] if type(value) in (int, float) else _spellings(str(value), self.levels)
+        if not found:
+            number = _number(value)
+            found = [level for level in self.levels if _number(level) == number]
+        if not found:
+            hint = suggestion(str(value), self.levels) if self.levels else "The column is empty."
+            detail = f"The level {quoted(value)} does not occur in column {quoted(self.name)}. {hint}"
+            raise InputError("unknown_level", detail, field)
+        return [self.levels.index(level) for level in found]
+
+    def code_of(self, value: Level, field: str) -> int:
+        """Return the code of the one level that `value` names."""
+        codes = self.matching(value, field)
+        if len(codes) > 1:
+            choices = listed(self.levels[code] for code in codes)
+            detail = f"In column {quoted(self.name)}, {quoted(value)} could be any of {choices}. Give one, as text."
+            raise InputError("ambiguous_level", detail, field)
+        return codes[0]
+
+
+class Table:
+    """Parquet bytes, decoded a column at a time.
+
+    A column is text, or numbers where that loses nothing; missing cells are null. In every method `field` is the
+    request field that named the column, for the error. Returned arrays are cached and must not be written to.
+    """
+
+    def __init__(self, parquet: bytes) -> None:
+        self.parquet = parquet
+        self._numbers: dict[str, Floats] = {}
+        self._factors: dict[str, tuple[Ints, tuple[str, ...]]] = {}
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame) -> Self:
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer)
+        return cls(buffer.getvalue())
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(pl.read_parquet_schema(self.parquet))
+
+    @cached_property
+    def rows(self) -> int:
+        return int(self.scan().select(pl.len()).collect().item())
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.parquet)
+
+    def has(self, name: str) -> bool:
+        return bool(_spellings(name, self.names))
+
+    def resolve(self, name: str, field: str) -> str:
+        """Return the stored spelling of a column's name."""
+        found = _spellings(name, self.names)
+        if len(found) == 1:
+            return found[0]
+        hint = f"It could be any of {listed(found)}: spell it exactly." if found else suggestion(name, self.names)
+        raise InputError("unknown_column", f"The table has no column {quoted(name)}. {hint}", field)
+
+    def column(self, name: str, field: str) -> pl.Series:
+        """Return a column as stored, uncached."""
+        # By position, because polars reads a name such as ^x$ or * as a pattern.
+        return self.scan().select(pl.nth(self.names.index(self.resolve(name, field)))).collect().to_series()
+
+    def is_numeric(self, name: str, field: str) -> bool:
+        self.resolve(name, field)
+        try:
+            self.numbers(name, field)
+        except InputError:
+            return False
+        return True
+
+    def numbers(self, name: str, field: str) -> Floats:
+        """Return a column as finite numbers, with NaN where it is missing."""
+        stored = self.resolve(name, field)
+        if stored not in self._numbers:
+            cells = self.column(stored, field)
+            values = cells.cast(pl.Float64, strict=False).to_numpy()
+            wrong = np.flatnonzero(~np.isfinite(values) & cells.is_not_null().to_numpy())
+            if wrong.size:
+                row = int(wrong[0])
+                others = f", as do {wrong.size - 1} more rows" if wrong.size > 1 else ""
+                detail = (
+                    f"Column {quoted(name)} must hold finite numbers, but row {row + 1} (not counting the header) "
+                    f"holds {quoted(cells[row])}{others}. Correct it, or leave it empty if it is missing."
+                )
+                raise InputError("not_numeric", detail, field)
+            self._numbers[stored] = values
+        return self._numbers[stored]
+
+    def factor(self, name: str, field: str) -> Factor:
+        stored = self.resolve(name, field)
+        if stored not in self._factors:
+            text = self.column(stored, field).cast(pl.String)
+            levels = text.drop_nulls().unique().sort()
+            codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+            self._factors[stored] = codes, tuple(levels)
+        return Factor(name, *self._factors[stored])
+
+    def select(self, keep: Mapping[str, Sequence[Level]], field: str) -> Mask:
+        """Mark the rows that hold one of the listed values in every listed column."""
+        mask = np.ones(self.rows, dtype=np.bool_)
+        for name, values in keep.items():
+            place = f"{field}.{name}"
+            factor = self.factor(name, place)
+            mask &= np.isin(factor.codes, [code for value in values for code in factor.matching(value, place)])
+        return mask
+
+
+Tables = Mapping[str, Table]
+"""A request's tables, by the name of the field that gave each."""

@@ -1,0 +1,1 @@
+"""Settings, the database and the queue: what the API and the workers share."""

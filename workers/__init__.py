@@ -1,0 +1,1 @@
+"""The job runner, and one package per method."""
