@@ -115,9 +115,10 @@ class Table:
         raise InputError("unknown_column", f"The table has no column {quoted(name)}. {hint}", field)
 
     def column(self, name: str, field: str) -> pl.Series:
-        """Return a column as stored, uncached."""
+        """Return a column as stored, uncached and under the name `cells`."""
         # By position, because polars reads a name such as ^x$ or * as a pattern.
-        return self.scan().select(pl.nth(self.names.index(self.resolve(name, field)))).collect().to_series()
+        position = self.names.index(self.resolve(name, field))
+        return self.scan().select(pl.nth(position).alias("cells")).collect().to_series()
 
     def is_numeric(self, name: str, field: str) -> bool:
         self.resolve(name, field)
