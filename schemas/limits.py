@@ -25,3 +25,14 @@ MAX_GROUPING_FACTORS = 12
 MAX_CROSSED_COLUMNS = 6_000  # random effects outside the largest nested family
 MAX_DESIGN_CELLS = 100_000_000  # curves x columns
 MAX_PERMUTATIONS = 100_000
+
+# Keystroke mixtures
+MAX_MIXTURE_INTERVALS = 5_000_000
+MAX_MIXTURE_FACTORS = 8  # per parameter
+MAX_MIXTURE_CELLS = 5_000  # combinations of all of a model's factors
+MAX_MIXTURE_PARAMETERS = 50_000  # per model
+MAX_MIXTURE_ALTERNATIVES = 10
+MAX_MIXTURE_CONTRASTS = 5_000  # listed ones, and again generated ones
+MAX_MIXTURE_CHAINS = 16
+MAX_MIXTURE_DRAWS = 50_000  # per chain
+MAX_MIXTURE_VALUES = 100_000_000  # parameters x chains x draws, over all of a job's models
