@@ -80,7 +80,8 @@ def _factors(request: MixtureFields, table: Table) -> dict[str, Factor]:
     outcome = table.resolve(request.outcome, "outcome")
     for index, model in enumerate(request.models().values()):
         named = [(role, name) for role in ("participant", "item") if (name := getattr(model, role))]
-        for role, name in named + [(role, name) for role in FACTOR_LISTS for name in getattr(model, role)]:
+        named += [(role, name) for role in FACTOR_LISTS for name in getattr(model, role)]
+        for role, name in named:
             field = model_field(index, role)
             stored = table.resolve(name, field)
             if stored == outcome:
