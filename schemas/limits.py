@@ -38,3 +38,22 @@ MAX_MIXTURE_CONTRASTS = 5_000  # listed ones, and again generated ones
 MAX_MIXTURE_CHAINS = 16
 MAX_MIXTURE_DRAWS = 50_000  # per chain
 MAX_MIXTURE_VALUES = 100_000_000  # parameters x chains x draws, over all of a job's models
+
+# TRACE
+MAX_TRACE_XML_BYTES = 32 * _MIB
+MAX_TRACE_XML_ELEMENTS = 1_000_000
+MAX_TRACE_WORDS = 200_000
+MAX_TRACE_WORD_LENGTH = 64
+MAX_TRACE_PHONEMES = 256
+MAX_TRACE_INPUT_LENGTH = 1_000
+MAX_TRACE_DISPLAY = 200
+MAX_TRACE_TRIALS = 20_000
+MAX_TRACE_LABELS = 20
+MAX_TRACE_CYCLES = 10_000
+MAX_TRACE_SLICES = 10_000
+MAX_TRACE_STEPS = 1_000  # per varied parameter
+MAX_TRACE_VALUES = 20_000_000  # in any one array: a layer, a history or a table of curves
+MAX_TRACE_REPORTED = 3_000_000  # series x cycles in a result
+MAX_TRACE_UPDATES = 2 * 10**12  # units x cycles x trials x steps
+MAX_TRACE_FIT_PARTICIPANTS = 5_000
+MAX_TRACE_FIT_POINTS = 2_000_000
