@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from schemas.base import AnalysisRequest, AnalysisResult
+from schemas.mixture import MixtureRequest, MixtureResult
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Analysis:
 
 
 _ALL: list[Analysis] = [
+    Analysis("mixture", MixtureRequest, MixtureResult, "workers.mixture"),
 ]
 
 ANALYSES = {analysis.name: analysis for analysis in _ALL}

@@ -13,7 +13,7 @@ from schemas.mixture.weights import Comparisons, comparisons_of
 from schemas.problems import InputError, quoted
 from schemas.table import Tables
 
-_EXAMPLE: dict[str, Any] = {
+EXAMPLE: dict[str, Any] = {
     "dataset": {
         "writer": ["a"] * 16 + ["b"] * 16 + ["c"] * 16,
         "location": (["before"] * 8 + ["within"] * 8) * 3,
@@ -42,7 +42,7 @@ class Plan:
 class MixtureRequest(MixtureFields, AnalysisRequest):
     """A Bayesian mixture of fluent and disfluent inter-keystroke intervals (Roeser et al., 2021)."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
 
     def plan(self, tables: Tables) -> Plan:
         names = [MAIN]
