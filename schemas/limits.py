@@ -57,3 +57,11 @@ MAX_TRACE_REPORTED = 3_000_000  # series x cycles in a result
 MAX_TRACE_UPDATES = 2 * 10**12  # units x cycles x trials x steps
 MAX_TRACE_FIT_PARTICIPANTS = 5_000
 MAX_TRACE_FIT_POINTS = 2_000_000
+
+# Fixations and clusters
+MAX_AREAS = 32
+MAX_TRIAL_BINS = 20_000_000  # trials x bins
+MAX_BINNED_ROWS = 20_000_000
+MAX_CLUSTER_CELLS = 256  # combinations of the conditions
+MAX_CLUSTER_VALUES = 20_000_000  # participants x cells x bins
+MAX_CLUSTER_WORK = 2 * 10**12  # those values x permutations x effects

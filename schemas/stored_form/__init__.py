@@ -1,5 +1,7 @@
 """Assemble a table from its columns, whichever format they came in."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -9,6 +11,8 @@ from schemas.limits import MAX_NAME_LENGTH
 from schemas.problems import InputError, quoted
 from schemas.stored_form.cells import Text, prepared
 from schemas.stored_form.decimals import marks_shown, with_points
+
+_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 
 
 def compact(frame: pl.DataFrame) -> pl.DataFrame:
@@ -33,7 +37,22 @@ def assemble(names: list[str], columns: Iterable[pl.Series], separator: str | No
         frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     if frame.is_empty():
         raise InputError("empty_table", "The table has no rows of data. Give column names and at least one row.")
+    _refuse_summary_row(frame)
     return frame
+
+
+def _refuse_summary_row(frame: pl.DataFrame) -> None:
+    """A spreadsheet's closing total would otherwise be analysed as one more participant."""
+    label = next((cell for cell in frame.row(-1) if isinstance(cell, str) and _SUMMARY.fullmatch(cell)), None)
+    if label is None:
+        return
+    for cells in frame:
+        values = cells.alias("").cast(pl.Float64, strict=False)
+        above, last = values[:-1].drop_nulls().to_numpy(), values[-1]
+        varies = above.size > 2 and above.min() < above.max()
+        if varies and last and any(math.isclose(last, made, rel_tol=1e-3) for made in (above.sum(), above.mean())):
+            detail = f"The last row ({quoted(label)}) sums up the rows above it, and is not data. Delete it."
+            raise InputError("summary_row", detail)
 
 
 def _cleaned(name: str) -> str:

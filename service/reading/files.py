@@ -14,6 +14,7 @@ from schemas.problems import InputError
 from schemas.stored_form import compact
 from service.reading.delimited import read_delimited
 from service.reading.inline import parse_json, read_inline
+from service.reading.jtrace import read_xml
 from service.reading.parquet import read_parquet
 from service.reading.sizes import check_bytes
 from service.reading.workbook import read_workbook
@@ -50,8 +51,6 @@ def read_file(data: bytes) -> pl.DataFrame:
         return read_workbook(data)
     text = _as_utf8(data)
     if _XML.match(text):
-        from service.reading.jtrace import read_xml
-
         return compact(read_xml(data))
     if _JSON.match(text):
         return read_inline(_json_table(text))

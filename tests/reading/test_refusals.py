@@ -43,6 +43,7 @@ def archive(name, chunks):
         (b"[]", "empty_table", "no rows"),
         (b"1,2\n3,4\n", "no_header", "column names"),
         (b"s1,0,0.5\ns1,50,0.6\n", "no_header", "column names"),
+        (b"a,b\nx,1\ny,2\nz,4\nTotal,7\n", "summary_row", "'Total'"),
         (b"a,a\n1,2\n", "duplicate_column", "'a'"),
         (b"a,b\n1,2\n\n3,0,5\n6,7\n", "ragged_table", "Line 4"),
         (b"a,b,c\n1,2,3\n4,5\n6,7,8\n", "ragged_table", "Line 3"),
