@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 from schemas.base import AnalysisRequest, AnalysisResult
+from schemas.fixations import FixationsRequest, FixationsResult
+from schemas.gca.analysis import GcaRequest
+from schemas.gca.result import GcaResult
+from schemas.individual_differences import IndividualDifferencesRequest, IndividualDifferencesResult
 from schemas.mixture import MixtureRequest, MixtureResult
 
 
@@ -16,6 +20,14 @@ class Analysis:
 
 
 _ALL: list[Analysis] = [
+    Analysis("gca", GcaRequest, GcaResult, "workers.gca"),
+    Analysis(
+        "individual-differences",
+        IndividualDifferencesRequest,
+        IndividualDifferencesResult,
+        "workers.individual_differences",
+    ),
+    Analysis("fixations", FixationsRequest, FixationsResult, "workers.fixations"),
     Analysis("mixture", MixtureRequest, MixtureResult, "workers.mixture"),
 ]
 

@@ -5,7 +5,7 @@ A front's values are rows of a padded array, one row per entry, and zero beyond 
 
 from schemas.table import Floats
 from workers.jit import kernel
-from workers.mixed.layout import ROW_PADDING, Layout, Matrix, Index
+from workers.mixed.layout import ROW_PADDING, Index, Layout, Matrix
 
 
 @kernel
@@ -31,9 +31,18 @@ def add_row(a: Floats, i: int, factor: float, b: Floats, j: int, width: int) -> 
 
 @kernel
 def scatter(
-    layout: Layout, start: int, count: int, depth: int, left: Floats, right: Floats, width: int, sign: float,
-    matrix: Matrix, target: Index, with_tail: bool,
-) -> int:  # fmt: skip
+    layout: Layout,
+    start: int,
+    count: int,
+    depth: int,
+    left: Floats,
+    right: Floats,
+    width: int,
+    sign: float,
+    matrix: Matrix,
+    target: Index,
+    with_tail: bool,
+) -> int:
     """Add sign * left right' to `matrix`, for `count` entries from `start`, whose first node is at `depth`.
 
     Returns how many of the entries are in the chain.
@@ -60,9 +69,17 @@ def scatter(
 
 @kernel
 def gather(
-    layout: Layout, start: int, count: int, depth: int, rows: Floats, product: Floats, width: int,
-    matrix: Matrix, target: Index, with_tail: bool,
-) -> int:  # fmt: skip
+    layout: Layout,
+    start: int,
+    count: int,
+    depth: int,
+    rows: Floats,
+    product: Floats,
+    width: int,
+    matrix: Matrix,
+    target: Index,
+    with_tail: bool,
+) -> int:
     """Set `product` to the front's part of `matrix` times `rows`; the counterpart of `scatter`."""
     panels, tail, up, column = matrix.panels, matrix.tail, layout.up, layout.column
     for e in range(count):

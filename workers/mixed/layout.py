@@ -139,7 +139,10 @@ def _unit_entries(design: Design, groups: list[Group], column_start: Ints) -> tu
     parts = [*(group.columns for group in groups), design.fixed]
     first = [group.level * group.columns.count for group in groups] + [np.zeros_like(groups[0].level)]
     columns = np.hstack(
-        [start + own[:, None] + np.arange(part.count) for start, own, part in zip(column_start, first, parts, strict=True)]
+        [
+            start + own[:, None] + np.arange(part.count)
+            for start, own, part in zip(column_start, first, parts, strict=True)
+        ]
     )
     values = np.hstack([part.values for part in parts])
     kept = (values != 0) | (columns < column_start[-1])

@@ -41,7 +41,9 @@ class LinearObjective:
         self.products = system.matrix(len(problems.arrangements))
         for source, panels, tail in zip(problems.arrangements, *self.products, strict=True):
             units.assemble(system.layout, gram[source], self.threads.workspaces[0], Matrix(panels, tail))
-        self.crosses = np.array([units.to_columns(system.layout, cross[s], system.columns) for s in problems.arrangements])
+        self.crosses = np.array(
+            [units.to_columns(system.layout, cross[s], system.columns) for s in problems.arrangements]
+        )
 
     def evaluate(self, which: Ints, factors: Floats, free: Floats) -> Evaluation:
         return self._estimate(which, factors, with_variances=False)[0]
@@ -86,9 +88,21 @@ class LinearObjective:
 
 @kernel
 def _evaluate(
-    layout: Layout, products: Matrix, crosses: Floats, totals: Totals, problems: Problems, which: Ints, factors: Floats,
-    work: Workspace, first: int, step: int, deviance: Floats, slope: Floats, information: Floats, variances: Floats,
-) -> None:  # fmt: skip
+    layout: Layout,
+    products: Matrix,
+    crosses: Floats,
+    totals: Totals,
+    problems: Problems,
+    which: Ints,
+    factors: Floats,
+    work: Workspace,
+    first: int,
+    step: int,
+    deviance: Floats,
+    slope: Floats,
+    information: Floats,
+    variances: Floats,
+) -> None:
     columns, p = crosses.shape[1], problems.active.shape[1]
     score, effects, covariance = np.empty(columns), np.empty(columns), np.empty((p, p))
     crossed = len(work.root) - p

@@ -82,7 +82,11 @@ class LogisticObjective:
 def _weigh(rows: Observations, unit: Ints, curves: Floats) -> tuple[Floats, Floats, Floats, float]:
     """Return each unit's B'WB and B'r, each row's dW/d eta, and -2 log p(y | eta) without its constant."""
     k, basis = curves.shape[1], rows.basis
-    gram, residual, bend = np.zeros((len(curves), k, k)), np.zeros(curves.shape), at_rows(curves, unit, rows.time, basis)
+    gram, residual, bend = (
+        np.zeros((len(curves), k, k)),
+        np.zeros(curves.shape),
+        at_rows(curves, unit, rows.time, basis),
+    )
     deviance = 0.0
     for row in range(unit.size):
         u, t, eta, total = unit[row], rows.time[row], bend[row], rows.weights[row]
@@ -139,9 +143,20 @@ def _determinant_slope(rows: Observations, unit: Ints, bend: Floats, covariances
 
 @kernel
 def _evaluate(
-    layout: Layout, rows: Observations, places: Ints, problems: Problems, which: Ints, factors: Floats, free: Floats,
-    modes: Floats, products: Matrix, work: Workspace, first: int, step: int, out: Evaluation,
-) -> None:  # fmt: skip
+    layout: Layout,
+    rows: Observations,
+    places: Ints,
+    problems: Problems,
+    which: Ints,
+    factors: Floats,
+    free: Floats,
+    modes: Floats,
+    products: Matrix,
+    work: Workspace,
+    first: int,
+    step: int,
+    out: Evaluation,
+) -> None:
     k, p, random = modes.shape[2], free.shape[1], layout.column_start[-1]
     crossed, no, unit = len(work.root) - p, np.bool_(False), np.empty(rows.unit.size, dtype=np.int64)
     for b in range(first, which.size, step):

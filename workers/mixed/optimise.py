@@ -32,18 +32,35 @@ class Optima:
     evaluations: Ints
 
 
+def _starting_at(objective: Objective, factors: Floats) -> Optima:
+    count = len(objective.free_start)
+    return Optima(
+        factors=np.array(np.broadcast_to(factors, (count, *objective.level_products.shape))),
+        free=objective.free_start.copy(),
+        deviance=np.full(count, np.nan),
+        remaining=np.full(count, np.inf),
+        converged=np.zeros(count, dtype=np.bool_),
+        singular=np.zeros(count, dtype=np.bool_),
+        evaluations=np.zeros(count, dtype=np.int64),
+    )
+
+
+def assess(objective: Objective, factors: Floats, allowance: float) -> Optima:
+    """Check whether points that were found some other way are within `allowance` of an optimum."""
+    optima = _starting_at(objective, factors)
+    _settle(optima, *_survey(objective, optima, np.arange(len(factors))), allowance)
+    return optima
+
+
 def optimise(
-    objective: Objective, start: Floats | None = None, tolerance: float = TOLERANCE, tick: Callable[[], None] = lambda: None
+    objective: Objective,
+    start: Floats | None = None,
+    tolerance: float = TOLERANCE,
+    tick: Callable[[], None] = lambda: None,
 ) -> Optima:
     """Minimise every problem's deviance: a few scoring steps, then rounds of BFGS, each in a fresh chart."""
-    free = objective.free_start.copy()
-    count = len(free)
-    factors = np.array(np.broadcast_to(_default_start(objective) if start is None else start, (count, *objective.level_products.shape)))
-    optima = Optima(
-        factors, free, np.full(count, np.nan), np.full(count, np.inf), np.zeros(count, dtype=np.bool_),
-        np.zeros(count, dtype=np.bool_), np.zeros(count, dtype=np.int64),
-    )  # fmt: skip
-    which = np.arange(count)
+    optima = _starting_at(objective, _default_start(objective) if start is None else start)
+    which = np.arange(len(optima.free))
     for _ in range(_SCORING_STEPS):
         which, evaluation, blocks = _survey(objective, optima, which)
         _score(optima, which, evaluation, blocks, np.full(which.size, np.inf))
@@ -51,7 +68,7 @@ def optimise(
         which, evaluation, blocks = _survey(objective, optima, which)
         _descend(objective, optima, which, evaluation, blocks, tolerance, tick)
         which, evaluation, blocks = _survey(objective, optima, which)
-        remaining = _settle(optima, which, evaluation, blocks, tolerance)
+        remaining = _settle(optima, which, evaluation, blocks, _SLACK * tolerance)
         going = ~optima.converged[which]
         if not going.any():
             break
@@ -85,7 +102,12 @@ def _newton_step(evaluation: Evaluation) -> Floats:
 
 
 def _score(
-    optima: Optima, which: Ints, evaluation: Evaluation, blocks: list[Block], remaining: Floats, chosen: Mask | slice = slice(None)
+    optima: Optima,
+    which: Ints,
+    evaluation: Evaluation,
+    blocks: list[Block],
+    remaining: Floats,
+    chosen: Mask | slice = slice(None),
 ) -> None:
     """Take a scoring step that stays off the boundary, where a Cholesky factor's gradient vanishes."""
     for block in blocks:
@@ -97,9 +119,14 @@ def _score(
 
 
 def _descend(
-    objective: Objective, optima: Optima, which: Ints, evaluation: Evaluation, blocks: list[Block], tolerance: float,
+    objective: Objective,
+    optima: Optima,
+    which: Ints,
+    evaluation: Evaluation,
+    blocks: list[Block],
+    tolerance: float,
     tick: Callable[[], None],
-) -> None:  # fmt: skip
+) -> None:
     if not which.size:
         return
     chart = Chart(blocks, evaluation.slope.shape, optima.free[which], evaluation.free_root)
@@ -117,17 +144,17 @@ def _descend(
     optima.evaluations[which] += used
 
 
-def _settle(optima: Optima, which: Ints, evaluation: Evaluation, blocks: list[Block], tolerance: float) -> Floats:
+def _settle(optima: Optima, which: Ints, evaluation: Evaluation, blocks: list[Block], allowance: float) -> Floats:
     """Record the optimality check, and put variances that are heading for 0 exactly there."""
     remaining = -0.5 * np.vecdot(evaluation.free_slope, _newton_step(evaluation))
     singular = np.zeros(which.size, dtype=np.bool_)
     for block in blocks:
         remaining += block.scoring_step()[2]
         pull = block.slope.diagonal(axis1=1, axis2=2)
-        vanishing = (block.variances < pull / block.levels) & (block.variances * pull < _SLACK * tolerance)
+        vanishing = (block.variances < pull / block.levels) & (block.variances * pull < allowance)
         vanishing |= block.variances < 1e-12
         singular |= vanishing.any(axis=1)
         optima.factors[which, *block.place] = block.turn * np.sqrt(np.where(vanishing, 0, block.variances))[:, None]
     optima.deviance[which], optima.remaining[which], optima.singular[which] = evaluation.deviance, remaining, singular
-    optima.converged[which] = remaining < _SLACK * tolerance
+    optima.converged[which] = remaining < allowance
     return remaining

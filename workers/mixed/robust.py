@@ -72,7 +72,9 @@ class _Adjusted(NamedTuple):
 
 
 class Sandwich:
-    def __init__(self, fits: Sequence[tuple[Factorisation, Moments]], clusterings: Sequence[Clustering], cells: int) -> None:
+    def __init__(
+        self, fits: Sequence[tuple[Factorisation, Moments]], clusterings: Sequence[Clustering], cells: int
+    ) -> None:
         self.clusterings = clusterings
         self.whiten = np.linalg.inv([equations.fixed_root for equations, _ in fits])
         estimates, noise, sums = zip(*(_cluster_sums(*fit, clusterings, cells) for fit in fits), strict=True)
@@ -91,13 +93,17 @@ class Sandwich:
         def rebuilt(eigenvalues: Floats) -> Floats:
             return np.asarray(vectors * eigenvalues[..., None, :] @ transposed(vectors))
 
-        return _Adjusted((rebuilt(stretch) @ (whiten @ sums[..., -1:]))[..., 0], rebuilt(values), rebuilt(values * stretch))
+        return _Adjusted(
+            (rebuilt(stretch) @ (whiten @ sums[..., -1:]))[..., 0], rebuilt(values), rebuilt(values * stretch)
+        )
 
     def test(self, contrasts: Floats, beta: Floats) -> Tests:
         """Test that each of the (hypotheses, q, p) `contrasts` of the (samples, p) coefficients is zero."""
         samples, clusters, p = max(part.scores.shape for part in self.adjusted)
         columns = p * contrasts.shape[1]
-        step = max(1, _NUMBERS_PER_CHUNK // (samples * columns * (clusters + min(columns, clusters * contrasts.shape[1]))))
+        step = max(
+            1, _NUMBERS_PER_CHUNK // (samples * columns * (clusters + min(columns, clusters * contrasts.shape[1])))
+        )
         with np.errstate(all="ignore"):
             parts = [self._test(contrasts[i : i + step], beta) for i in range(0, len(contrasts), step)]
         return Tests._make(np.concatenate(field, axis=1) for field in zip(*parts, strict=True))
@@ -118,7 +124,11 @@ class Sandwich:
         eta = 1 / sum(weight**2 / freedom for weight, freedom in zip(weights, freedoms, strict=True))
         enough = (eta - q + 1 >= FEWEST_DF) & (min(len(way.stratum) for way in self.clusterings) > 2)
         obstacle = np.select(
-            [np.min(covered, axis=0) < q - 0.01, ~varies & (min(len(way.stratum) for way in self.clusterings) > q + 1), ~(enough & varies)],
+            [
+                np.min(covered, axis=0) < q - 0.01,
+                ~varies & (min(len(way.stratum) for way in self.clusterings) > q + 1),
+                ~(enough & varies),
+            ],
             [Obstacle.LONE_CLUSTER, Obstacle.NO_VARIATION, Obstacle.TOO_FEW],
         )
         freedom = np.where(obstacle == 0, eta - q + 1, np.nan)
@@ -162,7 +172,9 @@ def _wishart_freedom(expected: Floats, overlap: Floats) -> Floats:
         expected, overlap = transposed(unit) @ expected @ unit, overlap @ unit
 
     def spread(blocks: Floats) -> Floats:
-        return np.asarray((np.einsum("...aa->...", blocks) ** 2 + np.einsum("...ab,...ba->...", blocks, blocks)).sum(-1))
+        return np.asarray(
+            (np.einsum("...aa->...", blocks) ** 2 + np.einsum("...ab,...ba->...", blocks, blocks)).sum(-1)
+        )
 
     if clusters < p:
         rows = transposed(overlap).reshape(*batch, clusters * q, p)
@@ -172,7 +184,9 @@ def _wishart_freedom(expected: Floats, overlap: Floats) -> Floats:
         rows = overlap.reshape(*batch, clusters, p * q)
         sums = (transposed(rows) @ rows).reshape(*batch, p, q, p, q)
         all_pairs = np.einsum("...isjt,...isjt->...", sums, sums + sums.swapaxes(-1, -3))
-    return np.asarray(q * (q + 1) / (spread(expected) + all_pairs - spread(np.einsum("...pa,...pb->...ab", overlap, overlap))))
+    return np.asarray(
+        q * (q + 1) / (spread(expected) + all_pairs - spread(np.einsum("...pa,...pb->...ab", overlap, overlap)))
+    )
 
 
 def _combined(variances: Sequence[Floats], noise: Floats) -> Floats:
@@ -220,7 +234,9 @@ def _noise(weights: Floats, gram: Floats, residual: Floats, clusterings: Sequenc
 
 
 @kernel
-def _add_units(weights: Floats, gram: Floats, residual: Floats, basis: Ints, values: Floats, cluster: Ints, sums: Floats) -> None:
+def _add_units(
+    weights: Floats, gram: Floats, residual: Floats, basis: Ints, values: Floats, cluster: Ints, sums: Floats
+) -> None:
     p, units, k = weights.shape
     weighted = np.empty(k)
     for u in range(units):

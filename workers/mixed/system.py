@@ -78,9 +78,14 @@ class Factorisation:
 
     def solve(self, cross: Floats, *, with_fixed: bool) -> tuple[Floats, Floats]:
         """Return the effects (b, then beta) for each unit's B'Wy, and the residuals' score [Z X]'W(y - fitted)."""
-        layout, effects = self.system.layout, np.empty(self.system.columns)
-        score = units.to_columns(layout, cross, self.system.columns)
-        elimination.solve(layout, self.work, self.factors, with_fixed, score, effects)
+        return self.solve_columns(
+            units.to_columns(self.system.layout, cross, self.system.columns), with_fixed=with_fixed
+        )
+
+    def solve_columns(self, score: Floats, *, with_fixed: bool) -> tuple[Floats, Floats]:
+        """As `solve`, from a right-hand side over the columns, which is overwritten."""
+        effects = np.empty(self.system.columns)
+        elimination.solve(self.system.layout, self.work, self.factors, with_fixed, score, effects)
         return effects, score
 
     def curves(self, effects: Floats) -> Floats:
@@ -108,5 +113,7 @@ class Factorisation:
         parts = []
         for depth in range(layout.chain):
             own = np.arange(layout.sizes[depth])
-            parts.append(panels[layout.front_start[slice(*layout.node_start[depth : depth + 2]), None] + own, own].ravel())
+            parts.append(
+                panels[layout.front_start[slice(*layout.node_start[depth : depth + 2]), None] + own, own].ravel()
+            )
         return np.maximum(np.concatenate([*parts, np.diag(tail)])[: self.system.fixed_start], 0)

@@ -69,7 +69,9 @@ def factorise_tail(layout: Layout, factors: Floats, active: Mask, work: Workspac
 
 
 @kernel
-def solve_tail(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, score: Floats, effects: Floats) -> None:
+def solve_tail(
+    layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, score: Floats, effects: Floats
+) -> None:
     root, reduced, size = work.root, work.reduced.tail, len(work.root)
     known = size if with_fixed else layout.column_start[-1] - layout.column_start[layout.chain]
     vector = np.zeros((size, 1))
@@ -113,7 +115,9 @@ def invert_tail(layout: Layout, work: Workspace, factors: Floats, with_fixed: bo
                 for i in range(q):
                     for j in range(q):
                         information[depth, i, j] += (
-                            work.reduced.tail[own + i, own + j] if row < 0 else -spare[row, own + i] * spare[row, own + j]
+                            work.reduced.tail[own + i, own + j]
+                            if row < 0
+                            else -spare[row, own + i] * spare[row, own + j]
                         )
     dpotri((UPPER, known, inverse, size, 0))
     _transpose(inverse, inverse)

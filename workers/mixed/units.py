@@ -30,7 +30,9 @@ def to_columns(layout: Layout, cross: Floats, columns: int) -> Floats:
     first = layout.front_start[nodes]
     for unit in range(len(cross)):
         for entry in range(layout.front_start[nodes + unit], layout.front_start[nodes + unit + 1]):
-            total[layout.column[entry]] += layout.unit_value[entry - first] * cross[unit, layout.unit_basis[entry - first]]
+            total[layout.column[entry]] += (
+                layout.unit_value[entry - first] * cross[unit, layout.unit_basis[entry - first]]
+            )
     return total
 
 
@@ -41,7 +43,9 @@ def to_curves(layout: Layout, effects: Floats, k: int) -> Floats:
     first, curves = layout.front_start[nodes], np.zeros((len(layout.random_count) - nodes, k))
     for unit in range(len(curves)):
         for entry in range(layout.front_start[nodes + unit], layout.front_start[nodes + unit + 1]):
-            curves[unit, layout.unit_basis[entry - first]] += layout.unit_value[entry - first] * effects[layout.column[entry]]
+            curves[unit, layout.unit_basis[entry - first]] += (
+                layout.unit_value[entry - first] * effects[layout.column[entry]]
+            )
     return curves
 
 

@@ -1,0 +1,102 @@
+"""The formula that a design stands for, and its ladders."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from schemas.gca.formula import Term, written
+from schemas.gca.request import DesignFields
+from schemas.gca.rows import combine, is_constant_within
+from schemas.problems import InputError, quoted
+from schemas.table import Factor, Floats
+
+
+@dataclass(frozen=True)
+class DesignModel:
+    outcome: str
+    time_terms: tuple[str, ...]
+    dummies: str | None
+    """The participant column, where participants are fixed effects."""
+    effects: dict[Term, int]
+    """The highest time term on which each effect acts."""
+    random: str
+    additive: bool
+    """Whether each effect's ladder starts from no condition effects at all."""
+
+    def formula(self, effects: Mapping[Term, int] | None = None) -> str:
+        """Write the model that has the given effects, by default all."""
+        effects = self.effects if effects is None else effects
+        highest = len(self.time_terms)
+        by_degree: dict[int, list[str]] = {highest: [written(self.dummies)] if self.dummies else []}
+        for effect, degree in effects.items():
+            by_degree.setdefault(degree, []).append(":".join(map(written, effect)))
+        parts = [
+            " * ".join(_bracketed(factors) for factors in (self.time_terms[:degree], names) if factors) or "1"
+            for degree, names in sorted(by_degree.items(), reverse=True)
+        ]
+        return f"{written(self.outcome)} ~ {' + '.join(parts)} + {self.random}"
+
+    def ladder(self, effect: Term) -> list[dict[Term, int]]:
+        """Return the base model's effects, and then those of each step."""
+        others = {other: degree for other, degree in self.effects.items() if not set(effect) <= set(other)}
+        base = {other: degree for other, degree in others.items() if not self.additive}
+        return [base, *({**base, effect: degree} for degree in range(self.effects[effect] + 1))]
+
+
+def _bracketed(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
+
+
+def design_model(
+    request: DesignFields, time_terms: tuple[str, ...], factors: Mapping[str, Factor], covariates: Mapping[str, Floats]
+) -> DesignModel:
+    """`factors` and `covariates` hold one value per unit; the request's orders are filled in."""
+    participant, item, conditions = request.participant or "", request.item, request.conditions
+    size = factors[participant].codes.size
+    paper = request.structure == "mirman2008"
+
+    def varying_within(*group: str) -> list[str]:
+        codes = combine((factors[name].codes for name in group), size)[0]
+        return [name for name in conditions if not is_constant_within(factors[name].codes, codes)]
+
+    def random_term(group: Sequence[str], degree: int | None) -> str:
+        return f"({' + '.join(time_terms[:degree]) or '1'} | {':'.join(map(written, group))})"
+
+    if paper:
+        _refuse_between(request, factors, covariates)
+    wanted = [] if paper else [([participant], request.order)]
+    wanted += [([participant, *varying_within(participant)], request.random_order)]
+    if item:
+        wanted += [([item], request.order), ([item, *varying_within(item)], request.random_order)]
+        wanted += [([participant, item, *varying_within(participant, item)], request.random_order)]
+    random, partitions = [], []
+    for group, degree in wanted:
+        codes, count = combine((factors[name].codes for name in group), size)
+        if not any(count == known and is_constant_within(codes, other) for other, known in partitions):
+            partitions.append((codes, count))
+            random.append(random_term(group, degree))
+
+    effects = [effect for n in range(1, 2 if paper else len(conditions) + 1) for effect in combinations(conditions, n)]
+    effects += [(name,) for name in request.covariates]
+    return DesignModel(
+        outcome=request.outcome or "",
+        time_terms=time_terms,
+        dummies=participant if paper else None,
+        effects=dict.fromkeys(effects, request.effect_order or 0),
+        random=" + ".join(random),
+        additive=paper,
+    )
+
+
+def _refuse_between(request: DesignFields, factors: Mapping[str, Factor], covariates: Mapping[str, Floats]) -> None:
+    people = factors[request.participant or ""].codes
+    for field, name, values in [
+        *(("conditions", name, factors[name].codes) for name in request.conditions),
+        *(("covariates", name, covariates[name]) for name in request.covariates),
+    ]:
+        if is_constant_within(values, people):
+            detail = (
+                f"{quoted(name)} varies only between participants, so under mirman2008 it is aliased with the "
+                "participant dummies. Use the maximal structure, which treats participants as random."
+            )
+            raise InputError("between_participants", detail, field)
