@@ -32,7 +32,7 @@ MAX_PERMUTATIONS = 100_000
 MAX_MIXTURE_INTERVALS = 5_000_000
 MAX_MIXTURE_FACTORS = 8  # per parameter
 MAX_MIXTURE_CELLS = 5_000  # combinations of all of a model's factors
-MAX_MIXTURE_PARAMETERS = 50_000  # per model
+MAX_MIXTURE_PARAMETERS = 20_000  # per model
 MAX_MIXTURE_ALTERNATIVES = 10
 MAX_MIXTURE_CONTRASTS = 5_000  # listed ones, and again generated ones
 MAX_MIXTURE_CHAINS = 16
@@ -60,6 +60,7 @@ MAX_TRACE_FIT_POINTS = 2_000_000
 
 # Fixations and clusters
 MAX_AREAS = 32
+MAX_GAZE_TRIALS = 500_000
 MAX_TRIAL_BINS = 20_000_000  # trials x bins
 MAX_BINNED_ROWS = 20_000_000
 MAX_CLUSTER_CELLS = 256  # combinations of the conditions
