@@ -8,14 +8,14 @@ P = Lambda (I + Lambda'A Lambda)^-1 Lambda'. Nothing inverts Sigma, so a boundar
 import numpy as np
 
 from schemas.table import Floats, Mask
-from workers.jit import kernel
+from workers.jit import ONE, ZERO, kernel, subroutine
 from workers.mixed.fronts import add_row, dot, gather, scatter
 from workers.mixed.lapack import LEFT, PLAIN, UPPER, dsymm, dsyrk
 from workers.mixed.layout import Layout, Matrix, Workspace
 from workers.mixed.tail import factorise_tail, invert_tail, solve_tail
 
 
-@kernel
+@subroutine
 def _pivot(own: Floats, factor: Floats, q: int, root: Floats, half: Floats) -> float:
     """Set `half` to L^-1 Lambda', where LL' = I + Lambda'A Lambda, and return that matrix's log determinant."""
     for j in range(q):
@@ -41,7 +41,13 @@ def _pivot(own: Floats, factor: Floats, q: int, root: Floats, half: Floats) -> f
     return float(np.log(determinant))
 
 
-@kernel
+@subroutine
+def _cleared(blocks: Floats) -> Floats:
+    blocks.fill(0.0)
+    return blocks
+
+
+@subroutine
 def _take(source: Floats, start: int, count: int, rows: Floats) -> bool:
     """Copy rows from `start`, and say whether they were there already, as in a balanced design."""
     same = True
@@ -57,13 +63,13 @@ def factorise(layout: Layout, products: Matrix, factors: Floats, active: Mask, w
     """Eliminate every random effect and the `active` fixed ones. Return log |I + Lambda'Z'WZ Lambda|."""
     reduced, pivots, rows, target = work.reduced, work.pivots, work.scratch[0], work.target
     panels, dense = reduced.panels, work.wide_rows[0]
-    _take(products.panels, 0, len(panels), panels)
-    _take(products.tail, 0, len(reduced.tail), reduced.tail)
+    _take(products.panels, ZERO, len(panels), panels)
+    _take(products.tail, ZERO, len(reduced.tail), reduced.tail)
     width, tail_start, size = panels.shape[1], layout.column_start[layout.chain], len(reduced.tail)
     log_determinant, node_part, dense_row = 0.0, 0.0, 0
     for depth in range(layout.chain):
         q, factor, wide = layout.sizes[depth], factors[depth], depth >= layout.wide
-        blocks = np.zeros((4, width, width))
+        blocks = _cleared(work.blocks)
         own, root, half, pivot = blocks[0], blocks[1], blocks[2], blocks[3]
         own[0, 0] = np.nan
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
@@ -103,7 +109,7 @@ def solve(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, sc
     panels, pivots, column = work.reduced.panels, work.pivots, layout.column
     for depth in range(layout.chain):
         q = layout.sizes[depth]
-        vector = np.zeros((1, panels.shape[1]))
+        vector = _cleared(work.blocks)[0]
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
             start = layout.front_start[node]
             for i in range(q):
@@ -112,26 +118,26 @@ def solve(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, sc
                     total += pivots[node, i, j] * score[column[start] + j]
                 vector[0, i] = total
             for entry in range(start + q, layout.front_start[node + 1]):
-                score[column[entry]] -= dot(panels, entry, vector, 0, q)
+                score[column[entry]] -= dot(panels, entry, vector, ZERO, q)
     tail_start = layout.column_start[layout.chain]
     solve_tail(layout, work, factors, with_fixed, score[tail_start:], effects[tail_start:])
     for depth in range(layout.chain - 1, -1, -1):
         q = layout.sizes[depth]
-        vector = np.zeros((2, panels.shape[1]))
+        vector = _cleared(work.blocks)[0]
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
             start = layout.front_start[node]
             own = column[start]
             for i in range(q):
                 vector[0, i] = score[own + i]
             for entry in range(start + q, layout.front_start[node + 1]):
-                add_row(vector, 0, -effects[column[entry]], panels, entry, q)
+                add_row(vector, ZERO, -effects[column[entry]], panels, entry, q)
             for i in range(q):
                 total = 0.0
                 for j in range(q):
                     total += pivots[node, i, j] * vector[0, j]
                 vector[1, i] = effects[own + i] = total
             for i in range(q):
-                score[own + i] = vector[0, i] - dot(panels, start + i, vector, 1, q)
+                score[own + i] = vector[0, i] - dot(panels, start + i, vector, ONE, q)
 
 
 @kernel
@@ -146,7 +152,7 @@ def invert(
     known = invert_tail(layout, work, factors, with_fixed, information)
     panels, inverse, pivots, target = work.reduced.panels, work.inverse, work.pivots, work.target
     rows, product, dense, dense_product = work.scratch[0], work.scratch[1], work.wide_rows[0], work.wide_rows[1]
-    width, tail_start, size = panels.shape[1], layout.column_start[layout.chain], len(inverse.tail)
+    tail_start, size = layout.column_start[layout.chain], len(inverse.tail)
     dense_start = layout.column_start[layout.wide]
     for node in range(layout.node_start[layout.wide], layout.node_start[layout.chain]):
         start, stop = layout.front_start[node], layout.front_start[node + 1]
@@ -162,7 +168,7 @@ def invert(
 
     for depth in range(layout.chain - 1, -1, -1):
         q, wide = layout.sizes[depth], depth >= layout.wide
-        blocks = np.zeros((6, width, width))
+        blocks = _cleared(work.blocks)
         own, pivot, keep, kept, spread, between = blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]
         own[0, 0] = np.nan
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
@@ -205,7 +211,7 @@ def invert(
                         inverse.panels[start + e, i] = -dot(pivot, i, product, e, q)
 
 
-@kernel
+@subroutine
 def add_outer_products(layout: Layout, left: Floats, right: Floats, factor: float, total: Floats) -> None:
     """Add to each group's block of `total` the sum over its levels of factor * left right'."""
     for depth in range(len(layout.sizes)):

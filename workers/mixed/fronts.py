@@ -4,11 +4,11 @@ A front's values are rows of a padded array, one row per entry, and zero beyond 
 """
 
 from schemas.table import Floats
-from workers.jit import kernel
+from workers.jit import subroutine
 from workers.mixed.layout import ROW_PADDING, Index, Layout, Matrix
 
 
-@kernel
+@subroutine
 def dot(a: Floats, i: int, b: Floats, j: int, width: int) -> float:
     """Return a[i] . b[j]."""
     total: float = a[i, 0] * b[j, 0] + a[i, 1] * b[j, 1] + a[i, 2] * b[j, 2] + a[i, 3] * b[j, 3]
@@ -17,7 +17,7 @@ def dot(a: Floats, i: int, b: Floats, j: int, width: int) -> float:
     return total
 
 
-@kernel
+@subroutine
 def add_row(a: Floats, i: int, factor: float, b: Floats, j: int, width: int) -> None:
     """Add factor * b[j] to a[i]."""
     first, second, third, fourth = b[j, 0], b[j, 1], b[j, 2], b[j, 3]
@@ -29,7 +29,7 @@ def add_row(a: Floats, i: int, factor: float, b: Floats, j: int, width: int) -> 
         a[i, k] += factor * b[j, k]
 
 
-@kernel
+@subroutine
 def scatter(
     layout: Layout,
     start: int,
@@ -67,7 +67,7 @@ def scatter(
     return first
 
 
-@kernel
+@subroutine
 def gather(
     layout: Layout,
     start: int,

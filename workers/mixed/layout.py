@@ -80,6 +80,10 @@ class Workspace(NamedTuple):
     """(2, longest front, width)"""
     target: Index
     """(longest front,)"""
+    blocks: Floats
+    """(6, width, width)"""
+    tail_vectors: Floats
+    """(2, tail, 1)"""
 
 
 def nests_in(inner: Group, outer: Group) -> bool:
@@ -206,4 +210,6 @@ def new_workspace(layout: Layout, fixed: int, k: int) -> Workspace:
         wide_rows=np.zeros((2, wide_columns, tail)),
         scratch=np.zeros((2, longest, width)),
         target=np.zeros(longest, dtype=np.uint32),
+        blocks=np.zeros((6, width, width)),
+        tail_vectors=np.zeros((2, tail, 1)),
     )

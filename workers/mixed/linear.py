@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.table import Floats, Ints
-from workers.jit import kernel
+from workers.jit import NO, YES, kernel
 from workers.mixed import units
 from workers.mixed.chart import Probe
 from workers.mixed.design import Moments, Observations, moments_of
@@ -68,7 +68,7 @@ class LinearObjective:
         probe = Probe(self, which, factors, free)
         evaluation, variances = self._estimate(probe.which, probe.factors, with_variances=True)
         variances, gradients = probe.differences(variances)
-        spread = np.vecdot(gradients, probe.inverse_hessian(evaluation) @ gradients, axis=1)
+        spread = (gradients * (probe.inverse_hessian(evaluation) @ gradients)).sum(axis=1)
         return Precision(np.sqrt(variances), 1 / (spread / variances**2 + 1 / self._freedom(which)[:, None]))
 
     def _freedom(self, which: Ints) -> Ints:
@@ -112,7 +112,7 @@ def _evaluate(
         log_determinant, freedom = factorise(layout, own, factors[b], active, work), totals.rows
         for j in range(columns):
             score[j] = crosses[sample, j]
-        solve(layout, work, factors[b], np.bool_(True), score, effects)
+        solve(layout, work, factors[b], YES, score, effects)
         squares = totals.squares
         for j in range(columns):
             squares -= crosses[sample, j] * effects[j]
@@ -122,7 +122,7 @@ def _evaluate(
                 freedom -= 1
         scale = squares / freedom
         deviance[b] = log_determinant + freedom * (1.0 + np.log(2.0 * np.pi * scale)) - totals.log_weights
-        invert(layout, work, factors[b], reml, np.bool_(False), information[b])
+        invert(layout, work, factors[b], reml, NO, information[b])
         add_outer_products(layout, score, score, -1.0 / scale, slope[b])
         if variances.shape[1]:
             for i in range(p):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from schemas.table import Floats, Ints
-from workers.jit import kernel
+from workers.jit import NO, YES, kernel
 from workers.mixed.chart import Probe, transposed
 from workers.mixed.design import Moments, Observations, at_rows, moments_of
 from workers.mixed.elimination import add_outer_products, factorise, invert, solve
@@ -37,7 +37,7 @@ class LogisticObjective:
         logits = rows._replace(response=np.log(share / (1 - share)), weights=rows.weights * share * (1 - share))
         gram, cross = moments_of(logits, len(fixed.values))
         self.level_products = system.level_products(gram)
-        products, right = fixed.products(gram), np.vecdot(fixed.values, cross[:, fixed.basis], axis=0)
+        products, right = fixed.products(gram), (fixed.values * cross[:, fixed.basis]).sum(axis=0)
         active = problems.active
         pinned = products * (active[:, :, None] & active[:, None]) + ~active[:, :, None] * np.eye(fixed.count)
         self.free_start = np.linalg.solve(pinned, (right * active)[..., None])[..., 0]
@@ -158,7 +158,7 @@ def _evaluate(
     out: Evaluation,
 ) -> None:
     k, p, random = modes.shape[2], free.shape[1], layout.column_start[-1]
-    crossed, no, unit = len(work.root) - p, np.bool_(False), np.empty(rows.unit.size, dtype=np.int64)
+    crossed, unit = len(work.root) - p, np.empty(rows.unit.size, dtype=np.int64)
     for b in range(first, which.size, step):
         curves, active, effects = modes[b], problems.active[which[b]], np.zeros(random + p)
         for row in range(unit.size):
@@ -179,14 +179,14 @@ def _evaluate(
             assemble(layout, gram, work, products)
             deviance += factorise(layout, products, factors[b], active, work)
             score = to_columns(layout, cross, random + p)
-            solve(layout, work, factors[b], no, score, effects)
+            solve(layout, work, factors[b], NO, score, effects)
             for j in range(p):
                 effects[random + j] = free[b, j]
             last_step = to_curves(layout, effects, k)
             size, added = _newton_step(rows, unit, gram, residual, last_step, curves)
             if not size > _MODE_TOLERANCE:
                 break
-        invert(layout, work, factors[b], no, np.bool_(True), out.information[b])
+        invert(layout, work, factors[b], NO, YES, out.information[b])
         slope = _determinant_slope(rows, unit, bend, curve_covariances(layout, work, k))
         for j in range(random):
             deviance += effects[j] * score[j]
@@ -195,7 +195,7 @@ def _evaluate(
                 deviance += slope[u, i] * last_step[u, i]
         out.deviance[b] = deviance + added if size <= _MODE_TOLERANCE else np.nan
         drift = to_columns(layout, slope, random + p)
-        solve(layout, work, factors[b], no, drift, effects)
+        solve(layout, work, factors[b], NO, drift, effects)
         add_outer_products(layout, score, score, -1.0, out.slope[b])
         add_outer_products(layout, drift, score, 0.5, out.slope[b])
         add_outer_products(layout, score, drift, 0.5, out.slope[b])

@@ -6,14 +6,14 @@ D is the tail of the reduced cross-products. Lambda is block diagonal here, and 
 import numpy as np
 
 from schemas.table import Floats, Mask
-from workers.jit import kernel
+from workers.jit import NO, YES, subroutine
 from workers.mixed.lapack import PLAIN, RIGHT, UPPER, dpotrf, dpotri, dtrsm
 from workers.mixed.layout import Layout, Workspace
 
 _PINNED = 1e100  # the precision that holds a left-out coefficient at 0
 
 
-@kernel
+@subroutine
 def _apply(layout: Layout, factors: Floats, transposed: bool, source: Floats, result: Floats) -> None:
     """Set `result` to Lambda times `source`, or to Lambda' times it if `transposed`."""
     tail_start, length = layout.column_start[layout.chain], source.shape[1]
@@ -32,7 +32,7 @@ def _apply(layout: Layout, factors: Floats, transposed: bool, source: Floats, re
             result[row, c] = source[row, c]
 
 
-@kernel
+@subroutine
 def _transpose(source: Floats, result: Floats) -> None:
     """Transpose by tiles. With one array as both arguments, this mirrors its lower triangle instead."""
     size = len(source)
@@ -44,20 +44,20 @@ def _transpose(source: Floats, result: Floats) -> None:
                     result[i, j] = source[j, i]
 
 
-@kernel
+@subroutine
 def factorise_tail(layout: Layout, factors: Floats, active: Mask, work: Workspace) -> float:
     """Factorise Lambda'D Lambda + I, with no I on the fixed effects. Return the random part's log determinant."""
     reduced, root, size = work.reduced.tail, work.root, len(work.root)
     crossed = size - active.size
     _transpose(reduced, reduced)
-    _apply(layout, factors, np.bool_(True), reduced, work.scaled)
+    _apply(layout, factors, YES, reduced, work.scaled)
     _transpose(work.scaled, work.spare)
     for i in range(crossed, size):
         if not active[i - crossed]:
             for j in range(size):
                 work.scaled[i, j] = work.spare[i, j] = work.spare[j, i] = 0.0
             work.spare[i, i] = _PINNED
-    _apply(layout, factors, np.bool_(True), work.spare, root)
+    _apply(layout, factors, YES, work.spare, root)
     for i in range(crossed):
         root[i, i] += 1.0
     if dpotrf((UPPER, size, root, size, 0)):
@@ -68,24 +68,28 @@ def factorise_tail(layout: Layout, factors: Floats, active: Mask, work: Workspac
     return log_determinant
 
 
-@kernel
+@subroutine
 def solve_tail(
     layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, score: Floats, effects: Floats
 ) -> None:
     root, reduced, size = work.root, work.reduced.tail, len(work.root)
     known = size if with_fixed else layout.column_start[-1] - layout.column_start[layout.chain]
-    vector = np.zeros((size, 1))
-    _apply(layout, factors, np.bool_(True), score.reshape(size, 1), vector)
+    given, vector = work.tail_vectors[0], work.tail_vectors[1]
     for i in range(size):
+        given[i, 0] = score[i]
+    _apply(layout, factors, YES, given, vector)
+    for i in range(known):
         total = vector[i, 0]
         for j in range(i):
             total -= root[i, j] * vector[j, 0]
-        vector[i, 0] = total / root[i, i] if i < known else 0.0
-    for i in range(known - 1, -1, -1):
-        value = vector[i, 0] = vector[i, 0] / root[i, i]
+        vector[i, 0] = total / root[i, i]
+    for i in range(size - 1, -1, -1):
+        value = vector[i, 0] = vector[i, 0] / root[i, i] if i < known else 0.0
         for j in range(i):
             vector[j, 0] -= root[i, j] * value
-    _apply(layout, factors, np.bool_(False), vector, effects.reshape(size, 1))
+    _apply(layout, factors, NO, vector, given)
+    for i in range(size):
+        effects[i] = given[i, 0]
     for i in range(size):
         total = 0.0
         for j in range(known):
@@ -93,7 +97,7 @@ def solve_tail(
         score[i] -= total
 
 
-@kernel
+@subroutine
 def invert_tail(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, information: Floats) -> int:
     """Set the tail of C, and add the crossed groups' blocks of D - DCD. Return how many columns C covers."""
     root, inverse, spare, size = work.root, work.inverse.tail, work.spare, len(work.root)
@@ -110,7 +114,7 @@ def invert_tail(layout: Layout, work: Workspace, factors: Floats, with_fixed: bo
         dtrsm((RIGHT, UPPER, PLAIN, PLAIN, crossed, known, 1.0, root, size, spare, size))
     for depth in range(layout.chain, len(layout.sizes)):
         q = layout.sizes[depth]
-        for row in range(-1, known):
+        for row in range(-1, known):  # -1 stands for D itself
             for own in range(layout.column_start[depth] - tail_start, layout.column_start[depth + 1] - tail_start, q):
                 for i in range(q):
                     for j in range(q):
@@ -122,8 +126,8 @@ def invert_tail(layout: Layout, work: Workspace, factors: Floats, with_fixed: bo
     dpotri((UPPER, known, inverse, size, 0))
     _transpose(inverse, inverse)
     if crossed:
-        _apply(layout, factors, np.bool_(False), inverse, spare)
+        _apply(layout, factors, NO, inverse, spare)
         _transpose(spare, inverse)
-        _apply(layout, factors, np.bool_(False), inverse, spare)
+        _apply(layout, factors, NO, inverse, spare)
         _transpose(spare, inverse)
     return known

@@ -3,7 +3,7 @@
 import numpy as np
 
 from schemas.table import Floats
-from workers.jit import kernel
+from workers.jit import YES, ZERO, kernel
 from workers.mixed.fronts import gather, scatter
 from workers.mixed.layout import Layout, Matrix, Workspace
 
@@ -13,14 +13,14 @@ def assemble(layout: Layout, gram: Floats, work: Workspace, products: Matrix) ->
     """Add [Z X]'W[Z X] to `products`."""
     left, right, nodes, k = work.scratch[0], work.scratch[1], layout.node_start[layout.chain], gram.shape[1]
     for unit in range(len(gram)):
-        start = np.int64(layout.front_start[nodes + unit])
+        start = ZERO + layout.front_start[nodes + unit]
         count, offset = layout.front_start[nodes + unit + 1] - start, start - layout.front_start[nodes]
         for e in range(count):
             function, value = layout.unit_basis[offset + e], layout.unit_value[offset + e]
             for i in range(left.shape[1]):
                 left[e, i] = value * gram[unit, function, i] if i < k else 0.0
                 right[e, i] = value if i == function else 0.0
-        scatter(layout, start, count, np.int64(0), left, right, k, 1.0, products, work.target, np.bool_(True))
+        scatter(layout, start, count, ZERO, left, right, k, 1.0, products, work.target, YES)
 
 
 @kernel
@@ -55,12 +55,12 @@ def curve_covariances(layout: Layout, work: Workspace, k: int) -> Floats:
     rows, product, nodes = work.scratch[0], work.scratch[1], layout.node_start[layout.chain]
     covariances = np.zeros((len(layout.random_count) - nodes, k, k))
     for unit in range(len(covariances)):
-        start, count = np.int64(layout.front_start[nodes + unit]), np.int64(layout.random_count[nodes + unit])
+        start, count = ZERO + layout.front_start[nodes + unit], ZERO + layout.random_count[nodes + unit]
         offset = start - layout.front_start[nodes]
         for e in range(count):
             for i in range(rows.shape[1]):
                 rows[e, i] = layout.unit_value[offset + e] if i == layout.unit_basis[offset + e] else 0.0
-        gather(layout, start, count, np.int64(0), rows, product, k, work.inverse, work.target, np.bool_(True))
+        gather(layout, start, count, ZERO, rows, product, k, work.inverse, work.target, YES)
         for e in range(count):
             for i in range(k):
                 covariances[unit, layout.unit_basis[offset + e], i] += layout.unit_value[offset + e] * product[e, i]
