@@ -48,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile for kernels alone to call. It cannot allocate, and so is spared the counting of references."""
+    """Compile for kernels alone to call. It is spared the counting of references, so it must return no array."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
 
 

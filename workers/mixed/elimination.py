@@ -42,12 +42,6 @@ def _pivot(own: Floats, factor: Floats, q: int, root: Floats, half: Floats) -> f
 
 
 @subroutine
-def _cleared(blocks: Floats) -> Floats:
-    blocks.fill(0.0)
-    return blocks
-
-
-@subroutine
 def _take(source: Floats, start: int, count: int, rows: Floats) -> bool:
     """Copy rows from `start`, and say whether they were there already, as in a balanced design."""
     same = True
@@ -69,7 +63,8 @@ def factorise(layout: Layout, products: Matrix, factors: Floats, active: Mask, w
     log_determinant, node_part, dense_row = 0.0, 0.0, 0
     for depth in range(layout.chain):
         q, factor, wide = layout.sizes[depth], factors[depth], depth >= layout.wide
-        blocks = _cleared(work.blocks)
+        blocks = work.blocks
+        blocks.fill(0.0)
         own, root, half, pivot = blocks[0], blocks[1], blocks[2], blocks[3]
         own[0, 0] = np.nan
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
@@ -106,10 +101,10 @@ def solve(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, sc
 
     `effects` gets b and then beta, which is 0 unless `with_fixed`.
     """
-    panels, pivots, column = work.reduced.panels, work.pivots, layout.column
+    panels, pivots, column, vector = work.reduced.panels, work.pivots, layout.column, work.blocks[0]
     for depth in range(layout.chain):
         q = layout.sizes[depth]
-        vector = _cleared(work.blocks)[0]
+        vector.fill(0.0)
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
             start = layout.front_start[node]
             for i in range(q):
@@ -123,7 +118,7 @@ def solve(layout: Layout, work: Workspace, factors: Floats, with_fixed: bool, sc
     solve_tail(layout, work, factors, with_fixed, score[tail_start:], effects[tail_start:])
     for depth in range(layout.chain - 1, -1, -1):
         q = layout.sizes[depth]
-        vector = _cleared(work.blocks)[0]
+        vector.fill(0.0)
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
             start = layout.front_start[node]
             own = column[start]
@@ -168,7 +163,8 @@ def invert(
 
     for depth in range(layout.chain - 1, -1, -1):
         q, wide = layout.sizes[depth], depth >= layout.wide
-        blocks = _cleared(work.blocks)
+        blocks = work.blocks
+        blocks.fill(0.0)
         own, pivot, keep, kept, spread, between = blocks[0], blocks[1], blocks[2], blocks[3], blocks[4], blocks[5]
         own[0, 0] = np.nan
         for node in range(layout.node_start[depth], layout.node_start[depth + 1]):
