@@ -142,7 +142,7 @@ class MixtureFields(ModelSpec):
     alternatives: list[Alternative] = Field([], max_length=limits.MAX_MIXTURE_ALTERNATIVES)
     seed: Seed = 1
     chains: int = Field(4, ge=2, le=limits.MAX_MIXTURE_CHAINS)
-    warmup: int = Field(300, ge=100, le=limits.MAX_MIXTURE_DRAWS)
+    warmup: int = Field(200, ge=100, le=limits.MAX_MIXTURE_DRAWS)
     """Tuning iterations per chain."""
     draws: int = Field(1000, ge=50, le=limits.MAX_MIXTURE_DRAWS)
     """Draws per chain before convergence is first checked."""

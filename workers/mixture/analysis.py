@@ -9,14 +9,14 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from schemas.mixture import MixtureRequest, MixtureResult
-from schemas.mixture.design import Design, design_of
 from schemas.mixture.request import EXAMPLE, Plan
 from schemas.mixture.result import ModelFit
 from schemas.mixture.specs import MAIN
 from schemas.mixture.study import Study
-from schemas.table import Floats, Table, Tables
+from schemas.table import Table, Tables
 from workers.analysis import Outcome, Progress, thread_budget
 from workers.mixture import estimates, notices
+from workers.mixture.baseline import Baseline
 from workers.mixture.contrasts import contrast_tables
 from workers.mixture.loo import HIGH_K, Pointwise, leave_one_out, standard_error
 from workers.mixture.model import Model
@@ -25,8 +25,6 @@ from workers.mixture.predictive import Replicates
 from workers.mixture.sampling import Posterior, Sampler, Sizes
 
 _MOST_LOO_DRAWS = 8000
-_BASELINE_SIZES = Sizes(chains=2, warmup=100, draws=200, max_draws=200)
-"""Enough to tell whether a second component helps, which is all that the unrequested baseline is for."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +39,16 @@ def run(request: MixtureRequest, tables: Tables, progress: Progress) -> Outcome[
     sizes = Sizes(request.chains, request.warmup, request.draws, plan.max_draws)
     # BLAS stays on one thread, because the order of its sums would otherwise depend on the budget.
     with threadpool_limits(1), ThreadPoolExecutor(thread_budget()) as pool:
-        fits = {}
+        fits: dict[str, _Fit] = {}
+        baseline = Baseline.fit(request, plan, pool) if request.components == 2 else None
         for index, (name, design) in enumerate(plan.designs.items()):
 
             def report(share: float, step: str, index: int = index, name: str = name) -> None:
-                progress(0.92 * (index + share) / len(plan.designs), f"{name}: {step}")
+                progress(0.02 + 0.92 * (index + share) / len(plan.designs), f"{name}: {step}")
 
-            fits[name] = _fit(design, plan.study, sizes, request.seed, pool, report)
-        progress(0.92, "summarising")
-        return _outcome(request, plan, fits, _gain_over_baseline(request, plan, pool, fits[MAIN]))
+            fits[name] = _fit(Model(design, np.log(plan.study.ms)), sizes, request.seed, baseline, pool, report)
+        progress(0.94, "summarising")
+        return _outcome(request, plan, fits, baseline)
 
 
 def warm() -> None:
@@ -57,30 +56,22 @@ def warm() -> None:
     run(request, {"dataset": Table.from_frame(pl.DataFrame(EXAMPLE["dataset"]))}, lambda *_: None)
 
 
-def _fit(design: Design, study: Study, sizes: Sizes, seed: int, pool: Executor, progress: Progress) -> _Fit:
-    model = Model(design, np.log(study.ms))
+def _fit(model: Model, sizes: Sizes, seed: int, baseline: Baseline | None, pool: Executor, progress: Progress) -> _Fit:
     sampling, simulation = np.random.SeedSequence(seed).spawn(2)
-    posterior = Sampler(model, sampling, pool, progress).sample(sizes)
+    posterior = Sampler(model, sampling, pool, progress).sample(sizes, baseline.is_futile if baseline else None)
     replicates = pool.submit(Replicates.simulate, posterior, np.random.default_rng(simulation))
     return _Fit(posterior, leave_one_out(model, posterior.thinned(_MOST_LOO_DRAWS), pool), replicates.result())
 
 
-def _gain_over_baseline(request: MixtureRequest, plan: Plan, pool: Executor, main: _Fit) -> Floats | None:
-    """Return how much better the main mixture predicts each interval than a single log-normal does."""
-    if request.components == 1:
-        return None
-    model = Model(design_of(request.model_copy(update={"components": 1}), plan.study), main.posterior.model.y)
-    sampler = Sampler(model, np.random.SeedSequence(request.seed), pool, lambda *_: None)
-    return main.pointwise.elpd - leave_one_out(model, sampler.sample(_BASELINE_SIZES).pooled, pool).elpd
-
-
-def _outcome(request: MixtureRequest, plan: Plan, fits: dict[str, _Fit], gain: Floats | None) -> Outcome[MixtureResult]:
+def _outcome(
+    request: MixtureRequest, plan: Plan, fits: dict[str, _Fit], baseline: Baseline | None
+) -> Outcome[MixtureResult]:
     main, models = fits[MAIN], _model_table(fits)
     warnings = [*notices.about_data(plan), *notices.about_priors(main.posterior)]
     warnings += [notice for model in models for notice in notices.about_fit(model)]
-    two_components = None if gain is None else bool(gain.sum() > 2 * standard_error(gain))
-    if gain is not None and not two_components:
-        warnings.insert(0, notices.one_component(gain.sum(), standard_error(gain)))
+    two_components = baseline.is_beaten_by(main.pointwise.elpd) if baseline else None
+    if baseline and not two_components:
+        warnings.insert(0, notices.one_component(main.pointwise.elpd - baseline.elpd))
     contrasts, effects, sensitivity = contrast_tables(main.posterior, plan.comparisons, request.sensitivity_sds)
     result = MixtureResult(
         warnings=warnings,

@@ -4,8 +4,10 @@ Four exact changes of variables lead from the sampler's point `x` to the paramet
 
 1. A linear map that undoes the posterior's correlations with the cell parameters (`geometry.py` chooses it).
 2. Positive parameters are sampled as logarithms.
-3. A block of n random effects with scale s is its mean plus a zero-sum part, s^(1 - c) H z. H is a Householder
-   reflection of n - 1 free values z ~ Normal(0, s^c), and c runs from 0 (non-centred) to 1 (centred).
+3. A block of n random effects with scale s is its mean plus a zero-sum part, a Householder reflection of n - 1 free
+   values f ~ Normal(0, s). If the data gave each a normal likelihood with precision I and linear term h, its
+   conditional posterior would have variance V = 1 / (1 / s^2 + I) and mean V h. So f = V h + sqrt(V) z, which is
+   centred where the data are strong and non-centred where they are weak, level by level and as s moves.
 4. The likelihood sees a block's mean only added to beta or theta. So the sampler draws that sum, whose prior has the
    mean integrated out, and `Geometry.restore_means` later draws the mean from its exact conditional.
 """
@@ -24,9 +26,12 @@ class Space(NamedTuple):
     ends: Ints
     """Where beta, theta and the positive parameters end, in both `x` and `p`, and the length of `p`."""
     blocks: Ints
-    """(blocks, 5): the scale's position, the start in `x`, the start in `p`, n, and 0 for beta or 1 for theta."""
-    centring: Floats
-    """Each block's c."""
+    """(blocks, 6): the scale's position, the start in `x`, the start in `p`, n, 0 for beta or 1 for theta, and the
+    level that has no free value of its own."""
+    precision: Floats
+    """I, at the free values' positions in `x`."""
+    linear: Floats
+    """h, likewise."""
     prior_mean: Floats
     """For beta and theta."""
     prior_sd: Floats
@@ -51,14 +56,17 @@ def _constrain(z: Floats, space: Space) -> Floats:
     for i in range(space.ends[2]):
         p[i] = z[i] if i < space.ends[1] else math.exp(z[i])
     for k in range(len(space.blocks)):
-        scale, source, target, n, _ = space.blocks[k]
-        free, effects = z[source : source + n - 1], p[target : target + n]
-        stretch, total = math.exp((1 - space.centring[k]) * z[scale]), 0.0
+        scale, source, target, n, _, pivot = space.blocks[k]
+        standard, precision, linear, effects = z[source:], space.precision[source:], space.linear[source:], p[target:]
+        s, total = p[scale], 0.0
         for i in range(n - 1):
-            total += free[i]
+            sd = s / math.sqrt(1 + s * s * precision[i])
+            effects[i] = sd * (sd * linear[i] + standard[i])
+            total += effects[i]
         for i in range(n - 1):
-            effects[i] = stretch * (free[i] - total / (n - math.sqrt(n)))
-        effects[n - 1] = stretch * total / math.sqrt(n)
+            effects[i] -= total / (n - math.sqrt(n))
+        effects[n - 1] = effects[pivot]
+        effects[pivot] = total / math.sqrt(n)
     return p
 
 
@@ -90,24 +98,27 @@ def _location_prior(which: int, p: Floats, d_p: Floats, space: Space) -> float:
     return -0.5 * ((squares - total * total * shared / spread) / variance + math.log(spread))  # type: ignore[no-any-return]
 
 
-@inlined
+@kernel
 def _block_prior(k: int, z: Floats, p: Floats, d_p: Floats, d_z: Floats, space: Space) -> float:
-    """Return the prior of one block's free values, and carry the block's gradient back to them and to its scale."""
-    scale, source, target, n, _ = space.blocks[k]
-    free, d_free = z[source : source + n - 1], d_z[source : source + n - 1]
-    effects, d_effects = p[target : target + n], d_p[target : target + n]
-    c = space.centring[k]
-    stretch, precision = math.exp((1 - c) * z[scale]), math.exp(-2 * c * z[scale])
-    total, squares, outward = 0.0, 0.0, d_effects[n - 1] * effects[n - 1]
+    """Return the prior of one block's z, and carry the block's gradient back to them and to its scale."""
+    scale, source, target, n, _, pivot = space.blocks[k]
+    standard, precision, linear = z[source:], space.precision[source:], space.linear[source:]
+    d_standard, d_effects = d_z[source:], d_p[target:]
+    common = d_effects[pivot] / math.sqrt(n)
+    d_effects[pivot] = d_effects[n - 1]
     for i in range(n - 1):
-        total += d_effects[i]
-        squares += free[i] * free[i]
-        outward += d_effects[i] * effects[i]
-    common = d_effects[n - 1] / math.sqrt(n) - total / (n - math.sqrt(n))
+        common -= d_effects[i] / (n - math.sqrt(n))
+    s, total, d_log_scale = p[scale], 0.0, 0.0
     for i in range(n - 1):
-        d_free[i] = stretch * (d_effects[i] + common) - precision * free[i]
-    d_z[scale] += (1 - c) * outward + c * (precision * squares - (n - 1))
-    return -0.5 * precision * squares - (n - 1) * c * z[scale]  # type: ignore[no-any-return]
+        ratio = 1 / math.sqrt(1 + s * s * precision[i])  # sqrt(V) / s
+        centre = s * ratio * linear[i]
+        unit = ratio * (centre + standard[i])  # f / s
+        pull = s * (d_effects[i] + common) - unit
+        d_standard[i] = pull * ratio
+        d_log_scale += pull * ratio**3 * (2 * centre + standard[i]) + unit * unit - 1 + ratio * ratio
+        total += math.log(ratio) - 0.5 * unit * unit
+    d_z[scale] += d_log_scale
+    return total
 
 
 @kernel

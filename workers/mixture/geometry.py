@@ -2,18 +2,21 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.special import expit
 
 from schemas.table import Floats
 from workers.mixture.density import Space
+from workers.mixture.likelihood import log_likelihood
 from workers.mixture.model import CELL_PARAMETERS, LOCATION_OF, SCALE_OF, Model
 
 _START = {"sigma": 0.3, "delta": 0.7, "gap": 0.4, "sigma_u": 0.2, "sigma_w": 0.1, "tau": 0.5}
+_ROW_PRECISION = {"u": 5.0, "w": 5.0, "v": 0.1}  # What an interval typically tells of each, until the pilot knows.
 _MOST_CROSSED_LEVELS = 1500  # The factorisation is cubic in the smaller of two crossed blocks.
 
 
@@ -26,20 +29,25 @@ class Geometry:
     def plain(cls, model: Model) -> Self:
         slices, priors = model.slices, model.design.priors
         ends = [slices["beta"].stop, slices["theta"].stop, slices["tau"].stop, model.size + 1]
-        blocks = [
-            (slices[SCALE_OF[name]].start, slices[name].start - k, slices[name].start, len(factor.levels), name == "v")
-            for k, (name, factor) in enumerate(model.design.groupings.items())
-        ]
+        dimension = model.size - len(model.design.groupings)
+        blocks, precision = [], np.zeros(dimension)
+        for k, (name, factor) in enumerate(model.design.groupings.items()):
+            counts, start = np.bincount(factor.codes), slices[name].start
+            # The pivot is spread over all free values, so it had best be as well measured as most levels are.
+            pivot = int(np.argsort(counts, kind="stable")[len(counts) // 2])
+            blocks.append((slices[SCALE_OF[name]].start, start - k, start, len(counts), name == "v", pivot))
+            precision[start - k :][: len(counts) - 1] = _ROW_PRECISION[name] * _without(counts, pivot)
         prior_sd = np.empty(ends[2])
         for name in (*CELL_PARAMETERS, *SCALE_OF.values()):
             prior_sd[slices[name]] = getattr(priors, f"{name}_sd")
         space = Space(
             ends=np.array(ends, np.int64),
-            blocks=np.array(blocks, np.int64).reshape(-1, 5),
-            centring=np.full(len(blocks), 0.6),
+            blocks=np.array(blocks, np.int64).reshape(-1, 6),
+            precision=precision,
+            linear=np.zeros(dimension),
             prior_mean=np.array([priors.beta_mean, priors.theta_mean], np.float64),
             prior_sd=prior_sd,
-            mixing=np.zeros((0, model.size - len(blocks))),
+            mixing=np.zeros((0, dimension)),
         )
         return cls(model, space)
 
@@ -51,7 +59,7 @@ class Geometry:
         """Return a jittered point at which the components are already apart."""
         slices = self.model.slices
         z = rng.uniform(-0.3, 0.3, self.dimension)
-        z[slices["u"].start :] *= 0.3
+        z[slices["u"].start :] *= 5
         z[slices["beta"]] = z[slices["beta"]] / 3 + np.quantile(self.model.y, 0.35)
         z[slices["theta"]] -= 0.5
         for name, value in _START.items():
@@ -63,13 +71,19 @@ class Geometry:
 
     def tuned(self, draws: Floats) -> Self:
         """Fit the coordinates to some draws of `p`, (draws, parameters), whose blocks sum to zero."""
-        centring = []
-        for name in self.model.design.groupings:
-            effects = self.model.values(draws, name)
-            # A block's reliability: the share of its variance that the data resolve.
-            centring.append(1 - effects.var(axis=0).sum() / (effects**2).mean(axis=0).sum())
-        centred = replace(self, space=self.space._replace(centring=np.array(centring, np.float64)))
-        return replace(centred, space=centred.space._replace(mixing=centred._mixing(draws.mean(axis=0))))
+        model, gradient, typical = self.model, np.zeros(self.model.size + 1), draws.mean(axis=0)
+        some = draws[:: math.ceil(len(draws) / 100)]
+        for p in some:
+            log_likelihood(p, gradient, model.tiles, model.design.is_mixture)
+        information = _information(model, typical)
+        diagonal, pull, centre = information.diagonal(), gradient / len(some), some.mean(axis=0)
+        precision, linear = np.zeros((2, self.dimension))
+        for _, source, target, n, _, pivot in self.space.blocks:
+            free, levels = slice(source, source + n - 1), slice(target, target + n)
+            precision[free] = _without(diagonal[levels], pivot)
+            linear[free] = _reflected(pull[levels], pivot) + precision[free] * _reflected(centre[levels], pivot)
+        centred = replace(self, space=self.space._replace(precision=precision, linear=linear))
+        return replace(centred, space=centred.space._replace(mixing=centred._mixing(typical, information)))
 
     def restore_means(self, draws: Floats, rng: np.random.Generator) -> None:
         """Draw each block's mean given the rest, and move it from beta or theta into the block, in place."""
@@ -89,7 +103,7 @@ class Geometry:
             cells -= mean
             model.values(draws, name)[...] += mean
 
-    def _mixing(self, p: Floats) -> Floats:
+    def _mixing(self, p: Floats, information: sparse.csc_array) -> Floats:
         """Make the cell parameters independent of each other and of the blocks, in a normal approximation at `p`.
 
         The cells' coordinates get a square root of their covariance, and carry the blocks along by regression. This
@@ -103,32 +117,53 @@ class Geometry:
         sampled = np.eye(model.size, k)  # As sums of parameters: beta and theta include the blocks' means.
         for name, factor in groupings.items():
             sampled[model.slices[name], model.slices[LOCATION_OF[name]]] = 1 / len(factor.levels)
-        solver = splu(self._information(p), permc_spec="COLAMD", diag_pivot_thresh=0)
+        solver = splu(
+            information + sparse.diags_array(self._prior_precision(p), format="csc"),
+            permc_spec="COLAMD",
+            diag_pivot_thresh=0,
+        )
         covariance = solver.solve(sampled)
         rows = np.zeros((self.dimension, k))
         rows[:k] = sampled.T @ covariance
-        for (scale, source, target, n, _), c in zip(self.space.blocks, self.space.centring, strict=True):
-            block = covariance[target : target + n]
-            reflected = block[:-1] - block[:-1].sum(axis=0) / (n - math.sqrt(n)) + block[-1] / math.sqrt(n)
-            rows[source : source + n - 1] = reflected / p[scale] ** (1 - c)
+        for scale, source, target, n, _, pivot in self.space.blocks:
+            free = slice(source, source + n - 1)
+            sd = (p[scale] ** -2 + self.space.precision[free]) ** -0.5
+            rows[free] = _reflected(covariance[target : target + n], pivot) / sd[:, None]
         root = np.linalg.cholesky(rows[:k])
         # Scaled to a unit diagonal, so that the sampler starts its own tuning from the usual sizes.
         mixing = np.linalg.solve(root, rows.T) / np.diag(root)[:, None]
         return np.ascontiguousarray(mixing - np.eye(k, self.dimension))
 
-    def _information(self, p: Floats) -> sparse.csc_array:
-        """Return the prior's precision plus the rows' outer products of scores, with positive parameters as logs."""
+    def _prior_precision(self, p: Floats) -> Floats:
         model, (_, locations, scalars, _) = self.model, self.space.ends
-        precision = np.ones(model.size + 1)
+        precision = np.ones(model.size)
         precision[:scalars] = self.space.prior_sd**-2
         precision[locations:scalars] = 1 + 2 * precision[locations:scalars] * p[locations:scalars] ** 2
         for name in model.design.groupings:
             precision[model.slices[name]] = model.values(p, SCALE_OF[name]) ** -2
-        rows, width = model.index.shape
-        scores = sparse.csr_array(
-            (_scores(model, p).ravel(), model.index.ravel(), np.arange(rows + 1) * width), (rows, model.size + 1)
-        )
-        return sparse.csc_array(scores.T @ scores + sparse.diags_array(precision))[:-1, :-1]
+        return precision
+
+
+def _without(levels: NDArray[Any], pivot: int) -> NDArray[Any]:
+    """Order a block's levels as its free values are: the last takes the pivot's place."""
+    free = levels.copy()
+    free[pivot] = levels[-1]
+    return free[:-1]
+
+
+def _reflected(levels: Floats, pivot: int) -> Floats:
+    """Return the free values behind a block's zero-sum part."""
+    n, free = len(levels), _without(levels, pivot)
+    return free - free.sum(axis=0) / (n - math.sqrt(n)) + levels[pivot] / math.sqrt(n)  # type: ignore[no-any-return]
+
+
+def _information(model: Model, p: Floats) -> sparse.csc_array:
+    """Estimate the likelihood's curvature by the rows' outer products of scores, with positive parameters as logs."""
+    rows, width = model.index.shape
+    scores = sparse.csr_array(
+        (_scores(model, p).ravel(), model.index.ravel(), np.arange(rows + 1) * width), (rows, model.size + 1)
+    )
+    return sparse.csc_array(scores.T @ scores)[:-1, :-1]
 
 
 def _scores(model: Model, p: Floats) -> Floats:

@@ -8,9 +8,10 @@ from schemas.base import Notice
 from schemas.mixture.request import Plan
 from schemas.mixture.result import ModelFit
 from schemas.problems import listed, quoted
+from schemas.table import Floats
 from workers.mixture.contrasts import contrast_label
 from workers.mixture.convergence import MAX_RHAT, MIN_ESS
-from workers.mixture.loo import HIGH_K
+from workers.mixture.loo import HIGH_K, standard_error
 from workers.mixture.sampling import Posterior
 
 _LONG_MS, _SHORT_MS = 30_000, 10
@@ -19,9 +20,7 @@ _LONG_MS, _SHORT_MS = 30_000, 10
 def about_data(plan: Plan) -> Iterator[Notice]:
     sample, ms = plan.study.sample, plan.study.ms
     if sample.missing:
-        message = (
-            f"{sample.missing:,} rows lack the outcome or some model's factor, and were left out of every model."
-        )
+        message = f"{sample.missing:,} rows lack the outcome or some model's factor, and were left out of every model."
         yield Notice(code="missing_values", message=message)
     if trimmed := sample.trimmed_below + sample.trimmed_above:
         message = (
@@ -83,9 +82,10 @@ def about_fit(fit: ModelFit) -> Iterator[Notice]:
         yield Notice(code="high_pareto_k", message=message)
 
 
-def one_component(gain: float, se: float) -> Notice:
+def one_component(gain: Floats) -> Notice:
     message = (
-        f"The data show only one component: the mixture predicts no better than a single log-normal (elpd difference "
-        f"{gain:.1f}, SE {se:.1f}). theta and delta do not describe disfluencies here. Set components to 1."
+        "The data show only one component: the mixture does not clearly predict better than a single log-normal (elpd "
+        f"difference {gain.sum():.1f}, SE {standard_error(gain):.1f}). theta and delta may not describe disfluencies. "
+        "Set components to 1, or collect more intervals."
     )
     return Notice(code="one_component", message=message)

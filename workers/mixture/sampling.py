@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -63,7 +64,7 @@ class Sampler:
     pool: Executor
     progress: Progress
 
-    def sample(self, sizes: Sizes) -> Posterior:
+    def sample(self, sizes: Sizes, is_futile: Callable[[Posterior], bool] | None = None) -> Posterior:
         """Double the draws, or shorten the steps, until the checks pass or neither is left to try."""
         geometry = Geometry.plain(self.model)
         (pilot,) = self._chains(geometry, 1, _PILOT_WARMUP, _PILOT_DRAWS, 0.8, "tuning", (0, 0.05))
@@ -81,7 +82,8 @@ class Sampler:
             checks = posterior.convergence
             shorten = checks.diverges and caution + 1 < len(_TARGET_ACCEPTS)
             lengthen = not checks.mixed and length < sizes.max_draws
-            if not (shorten or lengthen) or posterior.statistics["n_steps"].mean() > _HOPELESS_STEPS:
+            hopeless = posterior.statistics["n_steps"].mean() > _HOPELESS_STEPS
+            if not (shorten or lengthen) or hopeless or (is_futile and is_futile(posterior)):
                 return posterior
             geometry = geometry.tuned(np.concatenate([chain.draws[::10] for chain in chains]))
             # Draws that may be biased are replaced, after a longer warm-up. The rest are added to.
