@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from schemas.base import AnalysisRequest, AnalysisResult
+from schemas.clusters import ClustersRequest, ClustersResult
 from schemas.fixations import FixationsRequest, FixationsResult
 from schemas.gca.analysis import GcaRequest
 from schemas.gca.result import GcaResult
@@ -28,6 +29,7 @@ _ALL: list[Analysis] = [
         "workers.individual_differences",
     ),
     Analysis("fixations", FixationsRequest, FixationsResult, "workers.fixations"),
+    Analysis("clusters", ClustersRequest, ClustersResult, "workers.clusters"),
     Analysis("mixture", MixtureRequest, MixtureResult, "workers.mixture"),
 ]
 

@@ -32,7 +32,7 @@ class Text:
         codes = cells.cast(pl.Enum(raw)).to_physical()
         text = raw.str.strip_chars().str.normalize("NFC").replace(_MISSING, None)
         if text.head(_GLANCE).str.contains(f"{_NUMBER_LIKE}|{_MISSING_NUMBER}").all():
-            numbers = text.set(text.str.contains(_MISSING_NUMBER).fill_null(False), None)  # type: ignore[arg-type]
+            numbers = text.set(text.str.contains(_MISSING_NUMBER).fill_null(False), None)
             if numbers.count() and numbers.str.contains(_NUMBER_LIKE).all():
                 return cls(name, numbers.str.replace("\u2212", "-", literal=True), codes, True)
         return cls(name, text, codes, False)

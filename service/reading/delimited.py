@@ -78,7 +78,7 @@ def _regularised(data: bytes, layout: Layout) -> bytes:
     # Some programs leave out the empty cells at the end of every row. Otherwise a short row has lost a cell somewhere.
     if first_short and (short_rows == 1 or writes_empty_ends):
         raise _ragged(*first_short, named)
-    return output.detach().getvalue()  # type: ignore[attr-defined,no-any-return]
+    return output.detach().getvalue()
 
 
 def _ragged(line: int, cells: list[str], width: int) -> InputError:

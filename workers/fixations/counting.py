@@ -17,6 +17,7 @@ from workers.fixations.gaze import Gaze
 from workers.fixations.roles import Roles
 from workers.fixations.timing import Timeline
 from workers.fixations.trials import Trials
+from workers.means import mean_and_error, share
 
 
 class Tally:
@@ -51,7 +52,8 @@ def role_counts(
 
     def filled(marked: Mask, if_target: Mask | bool, if_elsewhere: bool) -> Floats:
         rule = {"hold": marked[last] & (last >= 0), "target": if_target}.get(request.after_end, if_elsewhere)
-        return tally.count(marked) + padding * np.reshape(rule, (-1, 1))
+        counts: Floats = tally.count(marked) + padding * np.reshape(rule, (-1, 1))
+        return counts
 
     if request.denominator == "all":
         total = pieces.recorded + padding
@@ -104,10 +106,6 @@ def tabulate(
     return table, means
 
 
-def share(part: Floats, whole: Floats) -> Floats:
-    return np.divide(part, whole, out=np.full(part.shape, np.nan), where=whole > 0)  # type: ignore[no-any-return]
-
-
 def _groups(request: FixationsRequest, trials: Trials) -> tuple[pl.DataFrame, Ints]:
     """Return the combinations of participant and `by`, and the one that each kept trial belongs to."""
     columns = {}
@@ -120,8 +118,5 @@ def _groups(request: FixationsRequest, trials: Trials) -> tuple[pl.DataFrame, In
 
 
 def _mean_curve(area: str, times: Floats, looks: Floats, total: Floats) -> list[CurvePoint]:
-    proportions, n = share(looks, total), (total > 0).sum(axis=0)
-    mean = share(np.nansum(proportions, axis=0), n)
-    se = np.sqrt(share(np.nansum((proportions - mean) ** 2, axis=0), n * (n - 1)))
-    rows = zip(times.tolist(), mean.tolist(), se.tolist(), n.tolist(), strict=True)
-    return [CurvePoint(area=area, time=time, mean=centre, se=error, n=count) for time, centre, error, count in rows]
+    points = zip(times.tolist(), mean_and_error(share(looks, total)), strict=True)
+    return [CurvePoint(area=area, time=time, mean=mean, se=se, n=n) for time, (mean, se, n) in points]

@@ -8,8 +8,9 @@ import numpy as np
 from schemas.fixations import FixationsRequest
 from schemas.fixations.result import Exclusion, Fate, LedgerLine, ParticipantRecord, Reason, TrialRecord
 from schemas.table import Floats, Ints, Mask
-from workers.fixations.counting import Tally, share
+from workers.fixations.counting import Tally
 from workers.fixations.trials import Trials
+from workers.means import share
 
 
 @dataclass(frozen=True)

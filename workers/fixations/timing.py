@@ -178,4 +178,5 @@ def _stops(request: FixationsRequest, trials: Trials, rows: Ints, start: Ints, l
         where = f"rows {rows[place] + 1} and {rows[place + 1] + 1} overlap in {trials.name(trial[place])}"
         detail = f"The fixations in {where}. {_MERGED} If both eyes are listed, keep one with `filter`."
         raise InputError("overlapping_fixations", detail, "trial")
-    return np.minimum(last + bool(request.end), following)
+    stop: Ints = np.minimum(last + bool(request.end), following)
+    return stop

@@ -70,7 +70,7 @@ class Trials:
         starts = np.flatnonzero(np.any([_changes(cells) for cells in keys], axis=0) | (np.arange(keys.height) == 0))
         runs = keys[starts]
         ranks = runs.select(pl.all().rank("dense").cast(pl.Int64).fill_null(0)).to_numpy().T
-        complete = (ranks > 0).all(axis=0)
+        complete = ranks.min(axis=0) > 0
         if not complete.any():
             raise InputError("no_rows", f"No row has a value in all of {listed(names)}.", "trial")
         codes, self.count = combine(ranks[:, complete], int(complete.sum()))
@@ -101,7 +101,7 @@ class Trials:
         self.exclude(~np.isin(of_trial, of_row), reason, f"`{key}` has no row with this {listed(names)}.")
 
     def participant_of(self, trial: int) -> str:
-        return self.participant.levels[self.participant.codes[trial]]
+        return self.participant.levels[int(self.participant.codes[trial])]
 
     def name(self, trial: int) -> str:
         return f"participant {quoted(self.participant_of(trial))}, trial {quoted(self.labels[trial])}"
