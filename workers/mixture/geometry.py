@@ -67,7 +67,7 @@ class Geometry:
         mixing = self.space.mixing
         k = len(mixing)
         head = np.linalg.solve(np.eye(k) + mixing[:, :k].T, z[:k])
-        return z - head @ mixing  # type: ignore[no-any-return]
+        return z - head @ mixing
 
     def tuned(self, draws: Floats) -> Self:
         """Fit the coordinates to some draws of `p`, (draws, parameters), whose blocks sum to zero."""

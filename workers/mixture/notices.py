@@ -30,8 +30,8 @@ def about_data(plan: Plan) -> Iterator[Notice]:
         yield Notice(code="trimmed", message=message)
     if long := int((ms > _LONG_MS).sum()):
         message = (
-            f"{long:,} intervals exceed {_LONG_MS // 1000} s, the longest {ms.max() / 1000:,.0f} s. They were fitted as "
-            "disfluencies, and raise delta and sigma_prime. If they are breaks from the task, set trim.max."
+            f"{long:,} intervals exceed {_LONG_MS // 1000} s, the longest {ms.max() / 1000:,.0f} s. They were fitted "
+            "as disfluencies, and raise delta and sigma_prime. If they are breaks from the task, set trim.max."
         )
         yield Notice(code="long_intervals", message=message)
     if short := int((ms < _SHORT_MS).sum()):

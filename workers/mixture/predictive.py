@@ -16,7 +16,7 @@ from workers.mixture.sampling import Posterior
 
 _STUDIES = 200
 _BINS = 50
-_PERCENTILES = np.array([1, 5, 25, 50, 75, 95, 99])
+_PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _keys(model: Model) -> Ints:
 
 
 def _percentiles(ordered: Floats) -> Floats:
-    return ordered[np.rint(_PERCENTILES / 100 * (len(ordered) - 1)).astype(np.intp)]
+    return ordered[[round(percent / 100 * (len(ordered) - 1)) for percent in _PERCENTILES]]
 
 
 def _counts(ordered: Floats, edges: Floats) -> Ints:
