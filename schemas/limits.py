@@ -56,7 +56,8 @@ MAX_TRACE_VALUES = 20_000_000  # in any one array: a layer, a history or a table
 MAX_TRACE_REPORTED = 3_000_000  # series x cycles in a result
 MAX_TRACE_UPDATES = 2 * 10**12  # units x cycles x trials x steps
 MAX_TRACE_FIT_PARTICIPANTS = 5_000
-MAX_TRACE_FIT_POINTS = 2_000_000
+MAX_TRACE_FIT_POINTS = 1_000_000  # participants x curves x times, after pooling
+MAX_TRACE_FIT_TABLE = 100_000_000  # parameter values x curves x cycles
 
 # Fixations and clusters
 MAX_AREAS = 32

@@ -9,6 +9,9 @@ from schemas.gca.analysis import GcaRequest
 from schemas.gca.result import GcaResult
 from schemas.individual_differences import IndividualDifferencesRequest, IndividualDifferencesResult
 from schemas.mixture import MixtureRequest, MixtureResult
+from schemas.trace.fit import FitRequest, FitResult
+from schemas.trace.simulation import TraceRequest, TraceResult
+from schemas.trace.sweep import SweepRequest, SweepResult
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ _ALL: list[Analysis] = [
     ),
     Analysis("fixations", FixationsRequest, FixationsResult, "workers.fixations"),
     Analysis("clusters", ClustersRequest, ClustersResult, "workers.clusters"),
+    Analysis("trace", TraceRequest, TraceResult, "workers.trace"),
+    Analysis("trace-sweep", SweepRequest, SweepResult, "workers.trace.sweep"),
+    Analysis("trace-fit", FitRequest, FitResult, "workers.trace.fit"),
     Analysis("mixture", MixtureRequest, MixtureResult, "workers.mixture"),
 ]
 

@@ -43,6 +43,10 @@ class Lexicon:
     def _by_folded_spelling(self) -> dict[str, int]:
         return _first_entries((name.casefold(), entry) for name, entry in self.by_spelling.items())
 
+    def take(self, entries: Sequence[int]) -> "Lexicon":
+        words, spellings = [self.words[entry] for entry in entries], [self.spellings[entry] for entry in entries]
+        return Lexicon(words, self.frequencies[entries], self.primes[entries], spellings)
+
     def check_phonemes(self, language: Language) -> None:
         if unknown := set("".join(self.words)).difference(language.symbols):
             row, word = next((row, word) for row, word in enumerate(self.words) if not unknown.isdisjoint(word))
@@ -82,11 +86,11 @@ def _log_where_given(values: Floats, constant: float) -> Floats:
 
 
 @cache
-def english_lexicon() -> Lexicon:
-    """Return the default lexicon. Its file holds its credits and licences."""
-    entries = json.loads(resources.files(__package__).joinpath("english.json").read_bytes())["entries"]
-    words, frequencies, spellings = zip(*entries, strict=True)
-    return Lexicon(words, np.array(frequencies, dtype=np.float64), np.zeros(len(words)), spellings)
+def english_dictionary() -> tuple[Lexicon, int]:
+    """Return every English entry, and how many of the first are the core. The file holds its credits and licences."""
+    parts = json.loads(resources.files(__package__).joinpath("english.json").read_bytes())
+    words, frequencies, spellings = zip(*parts["core"], *parts["further"], strict=True)
+    return Lexicon(words, np.array(frequencies, dtype=np.float64), np.zeros(len(words)), spellings), len(parts["core"])
 
 
 def read_lexicon(table: Table) -> Lexicon:

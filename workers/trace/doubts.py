@@ -1,0 +1,51 @@
+"""Warnings about a set of simulations."""
+
+from collections.abc import Iterable, Iterator
+
+from schemas.base import Notice
+from schemas.problems import listed
+from schemas.trace.experiment import Experiment
+from schemas.trace.language import SILENCE
+from schemas.trace.parameters import Parameters
+from schemas.trace.segments import extent
+from workers.trace.features import feature_settings
+
+
+def input_notices(experiment: Experiment, settings: Iterable[Parameters]) -> Iterator[Notice]:
+    """Name the inputs that the network's size, the cycles or the alignment do not do justice to."""
+    cut: dict[str, int] = {}
+    unheard: dict[str, None] = {}
+    misaligned: dict[str, int] = {}
+    wanted = experiment.request.alignment.slice
+    for parameters in {feature_settings(parameters): parameters for parameters in settings}.values():
+        for stimulus in experiment.stimuli:
+            layout, heard = experiment.layout(stimulus, parameters), stimulus.heard
+            if (needed := extent(layout.segments)) > layout.feature_slices:
+                cut[heard] = needed
+            last = max((part.place for part in layout.segments if heard[part.character] != SILENCE), default=0)
+            if (experiment.cycles - 1) * parameters.slices_per_cycle < min(last, layout.feature_slices - 1):
+                unheard[heard] = None
+            is_spoken = stimulus.names and experiment.lexicon.words[stimulus.display[0]] in heard
+            if wanted is not None and is_spoken and abs(wanted - layout.onset) > 1:
+                misaligned[heard] = layout.onset
+    if cut:
+        fix = f"Raise it to {max(cut.values())}, or leave it out so that the network fits each input."
+        yield Notice(code="input_truncated", message=f"`feature_slices` cuts short {listed(cut)}. {fix}")
+    if unheard:
+        message = f"The run ends before the last phoneme of {listed(unheard)} is heard. Raise `cycles` to hear it."
+        yield Notice(code="input_unfinished", message=message)
+    if misaligned:
+        message = (
+            f"Slice {wanted} is read, but the target starts elsewhere in {listed(misaligned)} (at slice "
+            f"{next(iter(misaligned.values()))} in the first). Leave `alignment.slice` out to follow the target."
+        )
+        yield Notice(code="misaligned", message=message)
+
+
+def runaway_notice(where: str) -> Notice:
+    message = (
+        f"Word activation ran away {where}: so many words became active that inhibition, which is capped, could not "
+        "hold them, and the curves no longer describe recognition. Raise `gamma.word`, lower `alpha.phoneme_word` or "
+        "`alpha.word_phoneme`, or use a smaller lexicon."
+    )
+    return Notice(code="runaway_activation", message=message)

@@ -1,0 +1,101 @@
+"""From an input to what the feature layer sends up, which depends on no phoneme or word."""
+
+import numpy as np
+
+from schemas.table import Floats
+from schemas.trace.experiment import Layout
+from schemas.trace.language import FEATURES, Language
+from schemas.trace.parameters import LEVELS, Parameters
+from workers.trace.kernels import FeatureLayer, Units, hear, render
+from workers.trace.lanes import padded
+
+
+def layer_units(parameters: Parameters, layer: str, gain: float) -> Units:
+    decay, rest, inhibition = (getattr(group, layer) for group in (parameters.decay, parameters.rest, parameters.gamma))
+    return Units(parameters.min_activation, parameters.max_activation, decay, rest, inhibition, gain)
+
+
+def clamp(values: Floats | float, units: Units) -> Floats:
+    return np.asarray(np.minimum(np.maximum(values, units.floor), units.ceiling))
+
+
+def stays_silent(units: Units, parameters: Parameters) -> bool:
+    """Say whether a unit that nothing excites can never rise above zero."""
+    return max(units.rest, units.floor) <= 0 and units.decay <= 1 and not parameters.noise.processing
+
+
+def feature_settings(parameters: Parameters) -> tuple[object, ...]:
+    """Return every parameter that `feature_drive` and the layout depend on."""
+    geometry = (parameters.feature_slices, parameters.slices_per_phoneme, parameters.delta_input, parameters.spread)
+    units = layer_units(parameters, "feature", parameters.alpha.input_feature)
+    return *geometry, parameters.slices_per_cycle, units, parameters.alpha.feature_phoneme, parameters.noise
+
+
+def feature_drive(
+    layout: Layout, language: Language, parameters: Parameters, cycles: int, seed: tuple[int, ...]
+) -> Floats:
+    """Return the net input from features to phonemes, as cycles x phonemes x padded slices."""
+    units = layer_units(parameters, "feature", parameters.alpha.input_feature)
+    noise = parameters.noise
+    rng = np.random.default_rng(seed) if noise.input or noise.processing else None
+    sound = _sound(layout, parameters, units)
+    if rng and noise.input:
+        sound += noise.input * rng.standard_normal(sound.shape)
+    sound = clamp(sound, units)
+    opening = np.zeros(sound.shape)
+    opening[:, 0] = sound[:, 0]
+    if rng and noise.processing:
+        opening += noise.processing * rng.standard_normal(sound.shape)
+    layer = _layer(sound, opening, language, parameters, units)
+    drive = np.zeros((cycles, len(language.symbols), padded(layout.slices)))
+    if rng and noise.processing:
+        for cycle in range(1, cycles):
+            layer.net[:] = _by_phase(noise.processing * rng.standard_normal(sound.shape), parameters)
+            hear(layer, units, parameters.alpha.feature_phoneme, cycle, cycle + 1, drive)
+    else:
+        hear(layer, units, parameters.alpha.feature_phoneme, 1, cycles, drive)
+    return drive
+
+
+def _sound(layout: Layout, parameters: Parameters, units: Units) -> Floats:
+    segments = [segment for segment in layout.segments if segment.place < layout.feature_slices]
+    sound = np.zeros((FEATURES, layout.feature_slices))
+    patterns = np.array([segment.pattern for segment in segments])
+    durations = np.array([segment.duration for segment in segments])
+    spans = np.array([(segment.centre, segment.first, segment.stop) for segment in segments], dtype=np.int64)
+    render(patterns, durations, spans, np.array(parameters.spread, dtype=np.int64), units, sound)
+    return sound
+
+
+def _layer(sound: Floats, opening: Floats, language: Language, parameters: Parameters, units: Units) -> FeatureLayer:
+    """Build the initial state, which has had one update with the net input `opening`.
+
+    If no unit can send without input, the levels and slices that get none are left out.
+    """
+    is_quiet, rows, end = stays_silent(units, parameters), np.arange(FEATURES), sound.shape[1]
+    if is_quiet:
+        is_sounded = sound > 0
+        rows = np.flatnonzero(is_sounded.any(axis=1))
+        end -= int(is_sounded.any(axis=0)[::-1].argmax())
+    start, net = float(clamp(units.rest, units)), _by_phase(opening[rows], parameters)
+    room = np.where(net > 0, units.ceiling - start, start - units.floor)
+    return FeatureLayer(
+        activation=clamp(start - units.decay * (start - units.rest) + net * room, units),
+        net=np.zeros(net.shape),
+        exists=_by_phase(np.ones((1, sound.shape[1])), parameters)[0],
+        signal=clamp(units.gain * sound[rows, :end], units),
+        first_rows=np.searchsorted(rows, np.arange(0, FEATURES + 1, LEVELS)),
+        patterns=np.ascontiguousarray(language.patterns[:, rows]),
+        spreads=np.array(parameters.spread, dtype=np.int64),
+        slices_per_cycle=parameters.slices_per_cycle,
+        is_quiet=is_quiet,
+    )
+
+
+def _by_phase(values: Floats, parameters: Parameters) -> Floats:
+    """Rearrange rows x F as rows x m x padded columns."""
+    (rows, slices), phases = values.shape, parameters.slices_per_phoneme
+    columns = padded(-(-slices // phases))
+    wide = np.zeros((rows, columns * phases))
+    wide[:, :slices] = values
+    return np.ascontiguousarray(wide.reshape(rows, columns, phases).transpose(0, 2, 1))
