@@ -1,0 +1,151 @@
+"""Keystroke mixtures: the intervals, the probability of a disfluency, the contrasts, and checks of the models."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from service.figures.cells import spread
+from service.figures.source import Row, Source, column, grouped
+from service.figures.style import COLOURS, GREY, MOST_SERIES, NothingToDraw, Sheet, forest, points, reach, shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_TICKS = 40
+_CONTRASTS_PER_PAGE = 45
+_MODELS_PER_PAGE = 12
+_SCALES = {"theta": "logits"}
+
+
+def _along_a_factor(sheet: Sheet, rows: list[Row], centre: str, errors: list[tuple[float, float]], name: str) -> None:
+    """Put the factor with the most levels on the x axis, and spread the others over series and panels."""
+    levels = {factor: _level_order(rows, factor) for factor in rows[0]["cell"]}
+    along = max(levels, key=lambda factor: len(levels[factor]), default="")
+    ticks = levels.get(along, ["All intervals"])
+    places = {level: place for place, level in enumerate(ticks)}
+    placed = [
+        {
+            "cell": {factor: level for factor, level in row["cell"].items() if factor != along},
+            "x": places.get(row["cell"].get(along), 0),
+            "y": row[centre],
+            "error": error,
+        }
+        for row, error in zip(rows, errors, strict=True)
+    ]
+    count = next((len(each) for factor, each in levels.items() if factor != along), 1)
+    count = count if count <= MOST_SERIES else 1
+    for axes, series, part in spread(sheet, placed, lines=False, marks=True):
+        dodged = column(part, "x") + (series - (count - 1) / 2) * min(0.2, 0.7 / count)
+        points(axes, dodged, column(part, "y"), column(part, "error").T, series, size=4.5)
+    step = -(-len(ticks) // (_MOST_TICKS // min(3, len(sheet.figure.axes))))
+    labels = [shown(tick, 16) for tick in ticks[::step]]
+    crowded = len(labels) * (max(map(len, labels)) + 1) * min(3, len(sheet.figure.axes)) > 90
+    for axes in sheet.figure.axes:
+        axes.set_xticks(range(0, len(ticks), step), labels, rotation=90 if crowded else 0)
+        axes.set_xlim(-0.6, len(ticks) - 0.4)
+    sheet.label(along, name)
+
+
+def _level_order(rows: list[Row], factor: str) -> list[str]:
+    """Recover the order of a factor's levels from sorted cells, of which some may not occur."""
+    order: list[str] = []
+    runs = grouped(({"rest": _before(row["cell"], factor), "level": row["cell"][factor]} for row in rows), "rest")
+    for run in sorted(runs.values(), key=len, reverse=True):
+        order += [level for level in grouped(run, "level") if level not in order]
+    return order
+
+
+def _before(cell: dict[str, str], factor: str) -> tuple[str, ...]:
+    return tuple(cell.values())[: list(cell).index(factor)]
+
+
+def intervals(sheet: Sheet, source: Source) -> str:
+    rows = source.result["descriptives"]
+    errors = [(error, error) for error in 1.96 * column(rows, "se")]
+    _along_a_factor(sheet, rows, "mean", errors, "Mean inter-keystroke interval (ms)")
+    return "Observed mean inter-keystroke intervals, ±1.96 SE over intervals."
+
+
+def disfluency(sheet: Sheet, source: Source) -> str:
+    if not (rows := source.rows("parameters", parameter="theta")):
+        raise NothingToDraw("The model has one component, so it has no probability of a disfluency.")
+    _along_a_factor(sheet, rows, "mean", list(reach(rows, "mean").T), "Probability of a disfluency")
+    sheet.figure.axes[0].set_ylim(0, 1)
+    return "Posterior mean probability of a disfluency for a typical participant, with 95% probability intervals."
+
+
+def contrasts(sheet: Sheet, source: Source) -> str:
+    effects = sorted(source.result["effects"], key=lambda row: ("main", "interaction", "simple").index(row["kind"]))
+    if not (everything := [*source.result["contrasts"], *effects]):
+        raise NothingToDraw("The request has no contrasts or effects.")
+    by_parameter = grouped(sheet.page(everything, _CONTRASTS_PER_PAGE, "contrasts"), "parameter")
+    heights = [0.17 * len(rows) + 0.1 for rows in by_parameter.values()]
+    sheet.figure.set_size_inches(7, sum(heights) + 0.55 * len(heights))
+    panels = sheet.figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+    for (parameter, rows), axes in zip(by_parameter.items(), panels, strict=True):
+        labels = [row["label"].replace(" - ", " \N{MINUS SIGN} ") for row in rows]
+        forest(axes, labels, column(rows, "mean"), reach(rows, "mean"))
+        axes.set_xlabel(f"Difference in {parameter} ({_SCALES.get(parameter, 'log ms')})")
+    return "Posterior mean contrasts, with 95% probability intervals."
+
+
+def _log_ms(axes: Axes, lowest: float, highest: float) -> None:
+    axes.set_xscale("log")
+    decades = range(int(np.floor(np.log10(lowest))), int(np.ceil(np.log10(highest))) + 1)
+    multiples = (1, 2, 5) if highest / lowest < 30 else (1,)
+    ticks = [tick for power in decades for m in multiples if lowest <= (tick := m * 10.0**power) <= highest]
+    axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+
+
+def predictive(sheet: Sheet, source: Source) -> str:
+    models = grouped(source.result["predictive_histogram"], "model")
+    names, key = sheet.page(models, _MODELS_PER_PAGE, "models"), {}
+    for name, axes in zip(names, sheet.panels(names), strict=True):
+        rows = models[name]
+        edges = np.append(column(rows, "from_ms"), rows[-1]["to_ms"])
+        middle = np.sqrt(edges[1:] * edges[:-1])
+        key["Observed"] = axes.stairs(column(rows, "observed"), edges, fill=True, color="#D5D5D5")
+        axes.fill_between(middle, column(rows, "lower"), column(rows, "upper"), color=COLOURS[0], alpha=0.3, lw=0)
+        (key["Predicted"],) = axes.plot(middle, column(rows, "predicted"), color=COLOURS[0], linewidth=1)
+        if rows[0]["predicted_disfluent"] is not None:
+            (key["Disfluent part"],) = axes.plot(middle, column(rows, "predicted_disfluent"), "--", color=COLOURS[1])
+        _log_ms(axes, edges[0], edges[-1])
+    sheet.key(list(key.values()), list(key))
+    sheet.label("Inter-keystroke interval (ms, log scale)", "Share of intervals")
+    return "Posterior predictive check: the observed intervals, and studies simulated from each model (mean, 95% band)."
+
+
+def participants(sheet: Sheet, source: Source) -> str:
+    rows = source.result["participants"]
+    if not rows or rows[0]["pause_probability"] is None:
+        raise NothingToDraw("The model has no participants who differ in their probability of a disfluency.")
+    (axes,) = sheet.panels([""])
+    x, y = "fluent_ms", "pause_probability"
+    x_error, y_error = (reach(rows, name, f"{name}_lower", f"{name}_upper") for name in (x, y))
+    look = {"color": COLOURS[0], "ecolor": GREY, "elinewidth": 0.4, "rasterized": len(rows) > 500}
+    axes.errorbar(column(rows, x), column(rows, y), y_error, x_error, "o", **look)
+    sheet.label("Median fluent interval (ms)", "Probability of a disfluency")
+    return "Each participant's typing speed and probability of a disfluency, with 95% probability intervals."
+
+
+def models(sheet: Sheet, source: Source) -> str:
+    rows = sorted(source.result["models"], key=lambda row: -row["elpd_diff"])
+    if len(rows) < 2:
+        raise NothingToDraw("Only one model was fitted.")
+    (axes,) = sheet.panels([""], height=0.25 * len(rows))
+    forest(axes, [row["name"] for row in rows], column(rows, "elpd_diff"), 2 * column(rows, "elpd_diff_se"))
+    sheet.label("Expected log predictive density, minus the best model's", "")
+    return "Leave-one-out comparison of the models, ±2 SE of each difference."
+
+
+FIGURES = {
+    "intervals": intervals,
+    "disfluency": disfluency,
+    "contrasts": contrasts,
+    "predictive": predictive,
+    "participants": participants,
+    "models": models,
+}

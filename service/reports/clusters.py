@@ -1,0 +1,94 @@
+"""The prose for cluster tests. It says where a cluster lay, and never that an effect began or ended there."""
+
+from collections.abc import Iterator
+
+from service.figures.source import Row, Source
+from service.reports.wording import (
+    ALPHA,
+    MOST_NAMED,
+    TIMES,
+    counted,
+    exact,
+    fixed,
+    joined,
+    p_value,
+    rest_in_table,
+    selection,
+    software,
+)
+
+TITLE = "Cluster-based permutation tests"
+TABLES = ("effects", "clusters")
+
+_SCHEMES = {
+    "sign_flips": "flipping the sign of each participant's whole difference curve",
+    "group_permutations": "reassigning whole participants to groups",
+}
+
+
+def methods(source: Source) -> Iterator[str]:
+    request, tests = source.request, source.result["effects"]
+    times = [row["time"] for row in source.result["bins"]]
+    outcome = request["outcome"]
+    outcome = f"the proportion of {outcome} out of {request['trials']}" if request["trials"] else outcome
+    yield (
+        f"Cluster-based permutation tests (Maris & Oostenveld, 2007) were run in {software(source)} on {outcome}, in "
+        f"{counted(len(set(times)), 'bin')} of {request['time']} from {exact(min(times))} to {exact(max(times))}, with "
+        f"{counted(max(test['participants'] for test in tests), 'participant')}."
+    )
+    yield from selection(request)
+    statistics = joined(dict.fromkeys(test["statistic"] for test in tests), "or")
+    yield (
+        f"Each effect was tested in each bin with {statistics}. Neighbouring bins with an uncorrected, two-sided "
+        f"p < {exact(request['threshold_p']).removeprefix('0')} formed a cluster, whose mass was the sum of their "
+        "statistics."
+    )
+    for scheme, how in _SCHEMES.items():
+        if chosen := [test for test in tests if test["scheme"] == scheme]:
+            sizes = dict.fromkeys(f"{'all ' * test['exhaustive']}{test['permutations']:,}" for test in chosen)
+            which = "" if len(chosen) == len(tests) else f" for {joined(map(_name, chosen))}"
+            count = f"{joined(sizes, 'or')} permutations"
+            yield f"The null distribution of the largest mass{which} came from {how} ({count})."
+    across = ", but not for the number of effects" if len(tests) > 1 else ""
+    yield f"The p values are corrected for all the bins of an effect{across}."
+
+
+def _name(test: Row) -> str:
+    name = str(test["effect"])
+    if test["design"] == "chance":
+        return "the difference from chance" + ("" if name == "chance" else f" in {name.removesuffix(' vs chance')}")
+    return f"the {name.replace(':', f' {TIMES} ')} interaction" if ":" in name else f"the effect of {name}"
+
+
+def _cluster(test: Row, cluster: Row) -> str:
+    span = " to ".join(dict.fromkeys(exact(cluster[edge]) for edge in ("first_time", "last_time")))
+    direction = ""
+    if test["contrast"]:
+        contrast = test["contrast"].replace(" - ", " minus ").replace(") x (", f") {TIMES} (")
+        contrast = contrast if TIMES in contrast else contrast.removeprefix("(").removesuffix(")")
+        direction = f"{contrast} {'positive' if cluster['mass'] > 0 else 'negative'}; "
+    return f"{span} ({direction}mass = {fixed(cluster['mass'])}, {p_value(cluster['p'])})"
+
+
+def results(source: Source) -> Iterator[str]:
+    tests = source.result["effects"]
+    for test in tests[:MOST_NAMED]:
+        subject = "T" + _name(test)[1:]
+        if test["critical_mass"] is None:
+            yield f"{subject} could not reach significance with so few participants ({p_value(test['p'])})."
+        elif test["p"] > ALPHA:
+            why = f"largest cluster, {p_value(test['p'])}" if test["clusters"] else "no bin passed the threshold"
+            yield f"{subject} was not significant ({why})."
+        else:
+            found = [_cluster(test, row) for row in source.rows("clusters", effect=test["effect"]) if row["p"] <= ALPHA]
+            clusters = "clusters" if len(found) > 1 else "a cluster"
+            yield (
+                f"{subject} was significant, {p_value(test['p'])}. It corresponded to {clusters} in the observed data "
+                f"at {source.request['time']} {joined(found)}."
+            )
+    yield from rest_in_table(tests, "effect", "effects")
+    if any(test["p"] <= ALPHA for test in tests):
+        yield (
+            "A cluster's extent is descriptive: the test does not show when an effect begins or ends "
+            "(Sassenhagen & Draschkow, 2019)."
+        )
