@@ -26,6 +26,8 @@ REQUEST = {
     "beta_by": ["group"],
     "theta_by": ["location"],
     "effects": [],
+    "draws": 250,
+    "max_draws": 250,
 }
 WRITERS, WORDS, INTERVALS = 8, 6, 40
 
@@ -44,17 +46,17 @@ def from_prior(rng: np.random.Generator) -> tuple[pl.DataFrame, dict[str, Floats
     return pl.DataFrame({"writer": writer, "word": word, "location": location, "group": group, "iki": iki}), truth
 
 
-def ranks(seed: int, **sizes: int) -> tuple[dict[str, Floats], bool] | None:
-    """Return the share of draws below each true value and whether the fit converged, or None for a refused study."""
+def ranks(seed: int, chains: int = 4) -> dict[str, Floats] | None:
+    """Return the share of draws below each true value, converged or not, or None for a study that is refused."""
     study, truth = from_prior(np.random.default_rng(seed))
-    request = MixtureRequest(**REQUEST, seed=seed, **sizes)
+    request = MixtureRequest(**REQUEST, seed=seed, chains=chains)
     try:
         outcome = mixture.run(request, {"dataset": Table.from_frame(study)}, lambda *_: None)
     except InputError:  # The prior allows medians that no typist has. Refusing by the data leaves ranks uniform.
         return None
     with h5py.File(io.BytesIO(outcome.files["draws.nc"])) as file:
         shares = {name: (file["posterior"][name][...] < true).mean(axis=(0, 1)) for name, true in truth.items()}
-    return {name: np.atleast_1d(share) for name, share in shares.items()}, outcome.result.converged
+    return {name: np.atleast_1d(share) for name, share in shares.items()}
 
 
 def coverage(shares: Floats, level: float) -> float:
@@ -64,10 +66,10 @@ def coverage(shares: Floats, level: float) -> float:
 def main(studies: int) -> None:
     fits = [fit for seed in range(studies) if (fit := ranks(seed))]
     by_name = defaultdict(list)
-    for shares, _ in fits:
+    for shares in fits:
         for name, share in shares.items():
             by_name[name].extend(share)
-    print(f"{len(fits)} of {studies} studies were accepted, and {sum(converged for _, converged in fits)} converged.\n")
+    print(f"{len(fits)} of {studies} studies were accepted.\n")
     print("| Parameter | In the 95% interval | In the 50% interval | Mean rank |\n|---|--:|--:|--:|")
     for name, listed in by_name.items():
         shares = np.array(listed)

@@ -36,17 +36,16 @@ class Study:
 def read_study(request: MixtureFields, table: Table) -> Study:
     if table.rows > limits.MAX_MIXTURE_INTERVALS:
         detail = f"The dataset has {table.rows:,} rows; a mixture takes {limits.MAX_MIXTURE_INTERVALS:,}. Upload fewer."
-        raise InputError("too_large", detail, "dataset")
-    with np.errstate(over="ignore"):
-        ms = table.numbers(request.outcome, "outcome") * (1000 if request.unit == "s" else 1)
+        raise InputError("model_too_large", detail, "dataset")
+    ms = table.numbers(request.outcome, "outcome")
+    if request.unit == "s":  # Rounded, so that 1.001 s is not a hair short of a bound of 1001 ms.
+        ms = np.round(np.clip(ms, -1e15, 1e15) * 1000, 6)
     factors = _factors(request, table)
     selected = table.select(request.filter, "filter")
     complete = np.logical_and.reduce([selected, ~np.isnan(ms), *(factor.codes >= 0 for factor in factors.values())])
     _check_unit(request, ms[complete])
-    # Rounded, so that 1.001 s is not a hair short of a bound of 1001 ms.
-    rounded = np.round(np.clip(ms, -1e15, 1e15), 9)
-    below = complete & (rounded < (request.trim.min or -math.inf))
-    above = complete & (rounded > (request.trim.max or math.inf))
+    below = complete & (ms < (request.trim.min or -math.inf))
+    above = complete & (ms > (request.trim.max or math.inf))
     kept = complete & ~below & ~above
     _check_range(request, ms, kept)
     factors = {name: factor.take(kept) for name, factor in factors.items()}
