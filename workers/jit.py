@@ -48,8 +48,8 @@ def kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """Compile for kernels alone to call. It is spared the counting of references, so it must return no array."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    """As `inlined`, but quicker to compile and spared the counting of references: it must make and return no array."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:

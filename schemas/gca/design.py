@@ -8,7 +8,7 @@ from schemas.gca.formula import Term, written
 from schemas.gca.request import DesignFields
 from schemas.gca.rows import combine, is_constant_within
 from schemas.problems import InputError, quoted
-from schemas.table import Factor, Floats
+from schemas.table import Factor, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class DesignModel:
         """Write the model that has the given effects, by default all."""
         effects = self.effects if effects is None else effects
         highest = len(self.time_terms)
-        by_degree: dict[int, list[str]] = {highest: [written(self.dummies)] if self.dummies else []}
+        by_degree: dict[int, list[Term]] = {highest: [(self.dummies,)] if self.dummies else []}
         for effect, degree in effects.items():
-            by_degree.setdefault(degree, []).append(":".join(map(written, effect)))
+            by_degree.setdefault(degree, []).append(effect)
         parts = [
-            " * ".join(_bracketed(factors) for factors in (self.time_terms[:degree], names) if factors) or "1"
-            for degree, names in sorted(by_degree.items(), reverse=True)
+            " * ".join(filter(None, (_sum(self.time_terms[:degree]), _crossing(chosen)))) or "1"
+            for degree, chosen in sorted(by_degree.items(), reverse=True)
         ]
         return f"{written(self.outcome)} ~ {' + '.join(parts)} + {self.random}"
 
@@ -43,8 +43,15 @@ class DesignModel:
         return [base, *({**base, effect: degree} for degree in range(self.effects[effect] + 1))]
 
 
-def _bracketed(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
+def _sum(parts: Sequence[str]) -> str:
+    return f"({' + '.join(parts)})" if len(parts) > 1 else "".join(parts)
+
+
+def _crossing(effects: Sequence[Term]) -> str:
+    names = dict.fromkeys(written(name) for effect in effects for name in effect)
+    if len(effects) == 2 ** len(names) - 1:
+        return " * ".join(names)
+    return _sum([":".join(map(written, effect)) for effect in effects])
 
 
 def design_model(
@@ -69,7 +76,8 @@ def design_model(
     if item:
         wanted += [([item], request.order), ([item, *varying_within(item)], request.random_order)]
         wanted += [([participant, item, *varying_within(participant, item)], request.random_order)]
-    random, partitions = [], []
+    random: list[str] = []
+    partitions: list[tuple[Ints, int]] = []
     for group, degree in wanted:
         codes, count = combine((factors[name].codes for name in group), size)
         if not any(count == known and is_constant_within(codes, other) for other, known in partitions):
@@ -90,11 +98,9 @@ def design_model(
 
 def _refuse_between(request: DesignFields, factors: Mapping[str, Factor], covariates: Mapping[str, Floats]) -> None:
     people = factors[request.participant or ""].codes
-    for field, name, values in [
-        *(("conditions", name, factors[name].codes) for name in request.conditions),
-        *(("covariates", name, covariates[name]) for name in request.covariates),
-    ]:
-        if is_constant_within(values, people):
+    for name in (*request.conditions, *request.covariates):
+        field = "conditions" if name in factors else "covariates"
+        if is_constant_within(factors[name].codes if name in factors else covariates[name], people):
             detail = (
                 f"{quoted(name)} varies only between participants, so under mirman2008 it is aliased with the "
                 "participant dummies. Use the maximal structure, which treats participants as random."

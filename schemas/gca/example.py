@@ -11,15 +11,14 @@ from schemas.table import Table, Tables
 
 
 def _curves() -> dict[str, list[Any]]:
-    rng = random.Random(2008)
-    columns: dict[str, list[Any]] = {"subject": [], "frequency": [], "time": [], "target": []}
+    rng, rows = random.Random(2008), []
     for subject, (frequency, delay) in product(range(1, 7), (("high", 0), ("low", 120))):
         midpoint = rng.gauss(450 + 20 * subject + delay, 40)
         for time in range(200, 1001, 200):
-            looks = 0.2 + 0.7 / (1 + math.exp((midpoint - time) / 150)) + rng.gauss(0, 0.03)
-            for column, value in zip(columns.values(), (f"s{subject}", frequency, time, round(looks, 2)), strict=True):
-                column.append(value)
-    return columns
+            looks = round(rng.gauss(5 + 17 / (1 + math.exp((midpoint - time) / 150)), 0.8))
+            rows.append((f"s{subject}", frequency, time, looks, 25, looks / 25))
+    names = ("subject", "frequency", "time", "looks", "total", "target")
+    return {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
 
 
 EXAMPLE_DESIGN: dict[str, Any] = {

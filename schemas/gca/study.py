@@ -136,7 +136,8 @@ def _formula_roles(
     declared = {table.resolve(name, field) for name, field in _clusters(request).items()}
     for field in ("factors", "reference", "contrasts"):
         declared |= {table.resolve(name, field) for name in getattr(request, field)}
-    categorical, numeric = _clusters(request), {}
+    categorical = _clusters(request)
+    numeric: dict[str, str] = {}
     for i, formula in enumerate(formulas):
         field = f"compare.{i - 1}" if i else "formula"
         if formula.outcome in (*formula.predictors, *formula.grouping):

@@ -78,3 +78,9 @@ def _engine(request: GcaRequest, progress: Progress, share: float) -> Callable[[
 
 def warm() -> None:
     run(GcaRequest.model_validate(EXAMPLE_DESIGN), example_tables(), lambda *_: None)
+
+
+def warm_logistic() -> None:
+    """Apart from `warm`, so that the very first linear fit need not wait for these kernels too."""
+    counts = {"outcome": "looks", "trials": "total", "family": "binomial"}
+    run(GcaRequest.model_validate(EXAMPLE_DESIGN | counts), example_tables(), lambda *_: None)

@@ -38,7 +38,7 @@ def effect_tests(inference: Inference) -> tuple[list[Row], list[Row]]:
 
 
 def pairwise(inference: Inference) -> tuple[list[Row], list[Notice]]:
-    """Compare each pair of a factor's levels: on average, and within each cell of the factors that it interacts with."""
+    """Compare each pair of a factor's levels: on average, and in each cell of the factors that it interacts with."""
     population, rows, notices = inference.population, [], []
     factors = population.model.study.factors
     for name in (name for name in population.sampling.conditions if (name,) in population.effects):

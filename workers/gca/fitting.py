@@ -98,7 +98,8 @@ def fit(model: Model, variants: Variants, progress: Progress, share: float) -> F
         which = "The model" if not fitted.optima.converged[0] else "A smaller model in the ladder"
         detail = (
             f"{which} did not converge. The usual cause is that it fits the rows exactly, with no residual variance, "
-            "or has more random terms than the data can carry. Lower `order` or `random_order`, or simplify the formula."
+            "or has more random terms than the data can carry. Lower `order` or `random_order`, or simplify the "
+            "formula."
         )
         raise InputError("not_converged", detail, "order" if model.study.design else "formula")
     return fitted

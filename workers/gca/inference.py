@@ -94,7 +94,7 @@ class Population:
         return len(factors[name].levels) if name in factors else 2
 
     def means(self, names: Term) -> Floats:
-        """Return (each variable's levels..., p): the cells' marginal means, with equal weight on other factors' levels."""
+        """Return (each variable's levels..., p): marginal means, with equal weight on other factors' levels."""
         shape = [self.levels(name) for name in names]
         grid = np.indices(shape).reshape(len(shape), -1)
         return self.fixed.at(dict(zip(names, grid, strict=True)), grid.shape[1]).reshape(*shape, -1)

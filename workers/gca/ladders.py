@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from schemas.gca.formula import Term
 from schemas.gca.rows import is_constant_within
 from schemas.gca.terms import term_name
-from schemas.table import Floats, Mask
+from schemas.table import Floats, Ints, Mask
 from workers.gca.fitting import Fitted, Variants
 from workers.gca.inference import Inference, Population, holm
 from workers.gca.model import Model
@@ -96,19 +96,19 @@ def _spans(model: Model, outer: Columns, inner: Columns) -> Floats | None:
     """Return the coefficients that make `inner`'s columns out of `outer`'s, or None if there are none."""
     both = Columns(np.concatenate([outer.basis, inner.basis]), np.hstack([outer.values, inner.values]))
     products, n = both.products(model.moments.gram), outer.count
-    coefficients = np.linalg.solve(products[:n, :n], products[:n, n:])
-    explained = np.vecdot(products[:n, n:], coefficients, axis=0)
+    coefficients = np.linalg.solve(products[:n, :n], products[:n, n:]).astype(float)
+    explained = (products[:n, n:] * coefficients).sum(axis=0)
     return coefficients if (explained > (1 - 1e-8) * np.diag(products)[n:]).all() else None
 
 
 def _holds_random_terms(large: Model, small: Model) -> bool:
     """Say whether every block of the small model's covariance is a special case of one of the large model's."""
 
-    def blocks(model: Model) -> list[tuple[np.ndarray, Columns]]:
+    def blocks(model: Model) -> list[tuple[Ints, Columns]]:
         groups = model.design.groups
         return [(g.level, Columns(g.columns.basis[run], g.columns.values[:, run])) for g in groups for run in g.blocks]
 
-    def holds(outer_level: np.ndarray, outer: Columns, level: np.ndarray, inner: Columns) -> bool:
+    def holds(outer_level: Ints, outer: Columns, level: Ints, inner: Columns) -> bool:
         if not is_constant_within(outer_level, level):
             return False
         # (1 | a:b) is a special case of (b | a): split the inner columns by their level's rank within the outer one.

@@ -117,7 +117,7 @@ def _p_values(population: Population, plan: _Plan, arrangements: Ints | None) ->
     found = {e: np.full((full.size, len(_KINDS), len(population.effects[e]) + 1), np.nan) for e in plan.effects}
     if not full.size:
         return found
-    solutions = [objective.solution(i, optima.factors[i], optima.free[i]) for i in full]
+    solutions = [objective.solution(i, optima.factors[i], optima.free[i]) for i in full.tolist()]
     inference = Inference(population, solutions, optima.factors[full])
     errors, freedom = objective.precision(full, optima.factors[full], optima.free[full])
     size = -np.abs(np.array([solution.beta for solution in solutions]) / errors)

@@ -9,7 +9,7 @@ from schemas.individual_differences import IndividualDifferencesRequest, Individ
 from schemas.problems import listed, quoted
 from schemas.table import Tables
 from workers.analysis import Outcome, Progress
-from workers.gca import curves
+from workers.gca import curves, warm_logistic
 from workers.gca.fitting import Variants, fit
 from workers.gca.inference import Inference, Population
 from workers.gca.model import models_of
@@ -63,4 +63,5 @@ def _notices(people: Individuals, given: People, singular: bool) -> list[Notice]
 
 
 def warm() -> None:
+    warm_logistic()
     run(IndividualDifferencesRequest.model_validate(EXAMPLE_DESIGN), example_tables(), lambda *_: None)

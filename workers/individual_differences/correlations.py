@@ -44,7 +44,7 @@ def _across_replicates(a: Floats, b: Floats) -> float:
     The sum of those products is scaled by its SD under no correlation, so that it behaves as Pearson's r does.
     """
     others = 1 - np.eye(a.shape[1])
-    shared = np.diag(np.vecdot(a, b, axis=0))
+    shared = np.diag((a * b).sum(axis=0))
     variance = np.trace(others @ a.T @ a @ others @ b.T @ b) + np.trace(others @ shared @ others @ shared)
     return float(np.clip(((a.T @ b) * others).sum() / np.sqrt(variance), -1, 1)) if variance > 0 else np.nan
 

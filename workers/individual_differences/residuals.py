@@ -15,6 +15,7 @@ from workers.individual_differences.scores import Individuals, mean_of_known
 _NUMBERS_PER_BATCH = 2_000_000
 _FEWEST_PARTICIPANTS = 4
 _TIE = 1e-9
+_MIRRORED = {"p": None, "p_method": "none: beside participant dummies, two cells' residuals only mirror each other"}
 
 Null = Callable[[int], Floats]
 """Draws so many sets of residuals: (draws, participants, levels..., terms)."""
@@ -110,12 +111,13 @@ def _against_null(a: Floats, b: Floats, null: Floats, participants: int, one_fac
 
 def variance_ratios(people: Individuals, simulations: int, rng: np.random.Generator) -> list[Row]:
     rows, residuals = [], people.residuals
+    mirrored = bool(people.population.flat) and people.shape[1:] == (2,)
     for axis, name in enumerate(people.within, 1):
         levels = people.study.factors[name].levels
         for (b, a), degree in product(combinations(range(len(levels)), 2), range(residuals.shape[-1])):
             sides = [residuals[..., degree].take(level, axis).reshape(len(residuals), -1) for level in (a, b)]
             labels = {"effect": name, "term": term_name(degree), "a": levels[a], "b": levels[b]}
-            rows.append(labels | _variance_ratio(sides, simulations, rng))
+            rows.append(labels | _variance_ratio(sides, simulations, rng) | (_MIRRORED if mirrored else {}))
     return rows
 
 
@@ -131,8 +133,6 @@ def _variance_ratio(sides: list[Floats], simulations: int, rng: np.random.Genera
     excess = excess[np.isfinite(excess)]
     if excess.size < _FEWEST_PARTICIPANTS or np.isnan(f):
         return row | {"p_method": TOO_FEW}
-    if np.abs(excess).max() < 1e-4 * variances[0]:
-        return row | {"p_method": "none: the two levels' residuals mirror each other, so their variances must be equal"}
     flips = _batches(lambda count: rng.choice([-1.0, 1.0], (count, excess.size)) @ excess, simulations, excess.size)
     extreme = sum(np.count_nonzero(np.abs(sums) >= abs(excess.sum()) * (1 - _TIE)) for sums in flips)
     return row | {"p": (extreme + 1) / (simulations + 1), "p_method": "the two levels swapped within participants"}

@@ -126,12 +126,21 @@ class Individuals:
             for level in range(1, len(levels)):
                 weights = (1.0 * (cells[axis] == level) - (cells[axis] == 0)) / counts[cells[0], cells[axis]]
                 weights[(counts[:, [0, level]] == 0).any(axis=1)[cells[0]]] = 0
-                own = self.own.take(level, axis) - self.own.take(0, axis)
+                own = np.diff(self.own.take([0, level], axis), axis=axis)
                 for degree in range((self.study.request.random_order or 0) + 1):
                     label = f"{name}{levels[level] if len(levels) > 2 else ''}:{term_name(degree)}"
                     contrast, group = means[level] - means[0], self.cell_group or 0
                     scores.append(
-                        self._score(degree, (name, level), label, contrast, group, cells[0], weights, own[..., degree])
+                        self._score(
+                            degree,
+                            (name, level),
+                            label,
+                            contrast,
+                            group,
+                            cells[0],
+                            weights,
+                            np.take(own, [degree], axis=-1),
+                        )
                     )
         return scores
 
@@ -151,7 +160,7 @@ class Individuals:
         self.system.of_group(wanted, group)[:, degree] = weights
         covariances = self.equations.solve_columns(wanted, with_fixed=False)[0]
         deviation, variance = (
-            np.bincount(owner, weights * self.system.of_group(vector, group)[:, degree])
+            sum_by(owner, weights * self.system.of_group(vector, group)[:, degree])
             for vector in (self.effects, covariances)
         )
         size = np.bincount(owner, weights**2)

@@ -14,7 +14,7 @@ from workers.individual_differences.scores import Individuals, Score
 
 def _mean_squares(score: Score, groups: Floats) -> tuple[float, float, int]:
     """Return the mean squares between and within participants' replicates, and the former's df."""
-    complete, count = np.isfinite(score.replicates).all(axis=1), score.replicates.shape[1]
+    complete, count = np.isfinite(score.replicates.sum(axis=1)), score.replicates.shape[1]
     replicates, df = partialled(groups, complete, score.replicates)
     if count < 2 or df < 2:
         return np.nan, np.nan, df

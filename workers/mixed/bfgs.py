@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from schemas.table import Floats, Ints
+from schemas.table import Floats, Ints, Mask
 
 _SUFFICIENT_DECREASE = 1e-4
 _SHORTEST_STEP = 1e-6
@@ -54,7 +54,7 @@ def minimise(
     return ends, used
 
 
-def _update(inverse: Floats, step: Floats, change: Floats, curvature: Floats, usable: Floats) -> None:
+def _update(inverse: Floats, step: Floats, change: Floats, curvature: Floats, usable: Mask) -> None:
     """Nocedal & Wright (2006), eq. 6.17."""
     change = np.where(usable[:, None], change, 0.0)
     rho = np.divide(1.0, curvature, out=np.zeros_like(curvature), where=usable)

@@ -8,6 +8,7 @@ of levels, and an unbounded Cholesky factor reaches a boundary by letting its la
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from schemas.table import Floats, Ints
 from workers.mixed.objective import Evaluation, Objective
@@ -17,8 +18,8 @@ _PROBE_STEP = 2e-4  # in standard errors, more or less
 _FLAT = 1e-5  # curvature, where 1 is usual, below which a direction counts as null
 
 
-def transposed(stack: Floats) -> Floats:
-    return stack.swapaxes(-1, -2)
+def transposed(stack: NDArray[np.floating]) -> Floats:
+    return np.asarray(stack, dtype=np.float64).swapaxes(-1, -2)
 
 
 def _diagonal(stack: Floats) -> Floats:

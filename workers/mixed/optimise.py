@@ -146,7 +146,7 @@ def _descend(
 
 def _settle(optima: Optima, which: Ints, evaluation: Evaluation, blocks: list[Block], allowance: float) -> Floats:
     """Record the optimality check, and put variances that are heading for 0 exactly there."""
-    remaining = -0.5 * np.vecdot(evaluation.free_slope, _newton_step(evaluation))
+    remaining: Floats = -0.5 * np.vecdot(evaluation.free_slope, _newton_step(evaluation))
     singular = np.zeros(which.size, dtype=np.bool_)
     for block in blocks:
         remaining += block.scoring_step()[2]

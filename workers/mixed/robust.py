@@ -25,6 +25,7 @@ from workers.mixed.system import Factorisation
 
 FEWEST_DF = 1.5  # three participants give 2
 _FULL_LEVERAGE = 1 - 1e-6
+_NEGLIGIBLE = 1e-14
 _CENTRING_SWEEPS = 4
 _NUMBERS_PER_CHUNK = 4_000_000
 
@@ -81,6 +82,7 @@ class Sandwich:
         self.beta = np.array(estimates)
         self.noise = self.whiten @ np.array(noise) @ transposed(self.whiten)
         self.adjusted = [self._adjust(np.array(part)) for part in zip(*sums, strict=True)]
+        self.magnitude = np.max([np.square(part.scores).sum(axis=(1, 2)) for part in self.adjusted], axis=0)
 
     def _adjust(self, sums: Floats) -> _Adjusted:
         whiten = self.whiten[:, None]
@@ -116,20 +118,13 @@ class Sandwich:
             *(_variance(part, axes, way.stratum) for part, way in zip(self.adjusted, self.clusterings, strict=True)),
             strict=True,
         )
-        total = _combined(variances, transposed(axes) @ self.noise[:, None] @ axes)
-        reference = np.max([np.square(part.scores).sum(axis=(1, 2)) for part in self.adjusted], axis=0)[:, None]
-        varies = np.linalg.eigvalsh(total)[..., 0] > 1e-14 * reference
+        total, eta = _combined(np.array(variances), np.array(freedoms), transposed(axes) @ self.noise[:, None] @ axes)
+        varies = np.linalg.eigvalsh(total)[..., 0] > _NEGLIGIBLE * self.magnitude[:, None]
         precision = np.linalg.inv(np.where(varies[..., None, None], total, np.eye(q)))
-        weights = [(precision * variance).sum(axis=(2, 3)) / q for variance in variances]
-        eta = 1 / sum(weight**2 / freedom for weight, freedom in zip(weights, freedoms, strict=True))
-        enough = (eta - q + 1 >= FEWEST_DF) & (min(len(way.stratum) for way in self.clusterings) > 2)
+        fewest = min(len(way.stratum) for way in self.clusterings)
         obstacle = np.select(
-            [
-                np.min(covered, axis=0) < q - 0.01,
-                ~varies & (min(len(way.stratum) for way in self.clusterings) > q + 1),
-                ~(enough & varies),
-            ],
-            [Obstacle.LONE_CLUSTER, Obstacle.NO_VARIATION, Obstacle.TOO_FEW],
+            [np.min(covered, axis=0) < q - 0.01, fewest < q + 2, ~varies, ~(eta - q + 1 >= FEWEST_DF)],
+            [Obstacle.LONE_CLUSTER, Obstacle.TOO_FEW, Obstacle.NO_VARIATION, Obstacle.TOO_FEW],
         )
         freedom = np.where(obstacle == 0, eta - q + 1, np.nan)
         statistic = (transposed(estimate) @ precision @ estimate)[..., 0, 0] * freedom / (eta * q)
@@ -189,19 +184,26 @@ def _wishart_freedom(expected: Floats, overlap: Floats) -> Floats:
     )
 
 
-def _combined(variances: Sequence[Floats], noise: Floats) -> Floats:
-    """Add the clusterings' variances, counting once the noise that each contains, but never going below any."""
+def _combined(variances: Floats, freedoms: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Return the variance and its df, from each clustering's along the leading axis.
+
+    Each contains the trial noise. The largest counts whole, and the others by the share of them that is not noise;
+    their df pool as Satterthwaite's do.
+    """
     if len(variances) == 1:
-        return variances[0]
-    total = np.sum(variances, axis=0)
-    values, vectors = np.linalg.eigh(total)
-    root = np.sqrt(np.maximum(values, 1e-300 + 1e-14 * values[..., -1:]))[..., None, :]
-    total -= (len(variances) - 1) * noise
-    for variance in variances:
-        excess, axes = np.linalg.eigh(transposed(vectors / root) @ (variance - total) @ (vectors / root))
-        axes = vectors * root @ axes
-        total += axes * np.maximum(excess, 0)[..., None, :] @ transposed(axes)
-    return np.asarray(total)
+        return variances[0], freedoms[0]
+    q = noise.shape[-1]
+
+    def relative(parts: Floats, whole: Floats) -> Floats:
+        return np.asarray((parts * np.linalg.pinv(whole, hermitian=True)).sum(axis=(-1, -2)) / q)
+
+    sizes = relative(variances, variances.sum(axis=0))
+    counted = np.fmax(0, 1 - relative(noise, variances.sum(axis=0)) / sizes)
+    np.put_along_axis(counted, sizes.argmax(axis=0)[None], 1, axis=0)
+    total = (counted[..., None, None] * variances).sum(axis=0)
+    pooled, fewest = 1 / (counted * relative(variances, total) ** 2 / freedoms).sum(axis=0), freedoms.min(axis=0)
+    # With few clusters for many contrasts, pooled df overrate the direction in which those clusters dominate.
+    return total, np.where(fewest < 2 * q - 1, np.minimum(pooled, fewest), pooled)
 
 
 def _cluster_sums(

@@ -116,4 +116,4 @@ class Factorisation:
             parts.append(
                 panels[layout.front_start[slice(*layout.node_start[depth : depth + 2]), None] + own, own].ravel()
             )
-        return np.maximum(np.concatenate([*parts, np.diag(tail)])[: self.system.fixed_start], 0)
+        return np.concatenate([*parts, np.diag(tail)])[: self.system.fixed_start].clip(min=0)
