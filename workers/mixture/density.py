@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schemas.table import Floats, Ints
-from workers.jit import inlined, kernel
+from workers.jit import kernel, subroutine
 from workers.mixture.likelihood import Tiles, log_likelihood
 
 
@@ -76,7 +76,7 @@ def parameters(x: Floats, space: Space) -> Floats:
     return _constrain(_unmix(x, space.mixing), space)
 
 
-@inlined
+@subroutine
 def _location_prior(which: int, p: Floats, d_p: Floats, space: Space) -> float:
     """The cells are Normal(mean, sd^2 I + shared 11'), where `shared` is the variance of the blocks' means."""
     start, end = space.ends[0] if which else 0, space.ends[which]
@@ -98,7 +98,7 @@ def _location_prior(which: int, p: Floats, d_p: Floats, space: Space) -> float:
     return -0.5 * ((squares - total * total * shared / spread) / variance + math.log(spread))  # type: ignore[no-any-return]
 
 
-@kernel
+@subroutine
 def _block_prior(k: int, z: Floats, p: Floats, d_p: Floats, d_z: Floats, space: Space) -> float:
     """Return the prior of one block's z, and carry the block's gradient back to them and to its scale."""
     scale, source, target, n, _, pivot = space.blocks[k]

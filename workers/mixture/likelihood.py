@@ -1,10 +1,10 @@
-"""The likelihood's kernels. They share one vectorisable exponential, so they share a file.
+"""The log-likelihood and its gradient, in one pass over the rows.
 
-All of them read a flat parameter vector `p` through indices (see `model.py`). With y the log interval:
+It reads a flat parameter vector `p` through indices (see `model.py`). With y the log interval:
 
     y ~ (1 - q) Normal(mu, sigma) + q Normal(mu + delta, sigma + gap),  mu = beta + u + w,  logit q = theta + v
 
-For the sampler, rows that differ only in their item form a *lane*, of at most DEPTH rows. A *tile* holds up to LANES
+Rows that differ only in their item form a *lane*, of at most DEPTH rows. A *tile* holds up to LANES
 lanes with one sigma and one delta, longest first, and stores their first rows, then their second rows, and so on.
 Everything but the item effect is then read and summed in contiguous memory, which is what lets the loops vectorise.
 """
@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from schemas.table import Floats
-from workers.jit import inlined, kernel
+from workers.jit import kernel, subroutine
+from workers.mixture.exponential import exp_negative
 
 Indices = NDArray[np.uint32]
 
@@ -27,8 +28,6 @@ BETA, U, THETA, V, W, SIGMA, DELTA, GAP = range(8)
 
 # One scratch array with fixed offsets, because the compiler cannot prove that separate arrays do not overlap.
 _ROW, _MU, _ETA, _Q, _SHRINK, _D_MU, _D_ETA, _ODDS, _EXP, _SCRATCH = range(0, 10 * LANES, LANES)
-_LOG_2 = math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12))
 
 
 class Tiles(NamedTuple):
@@ -41,23 +40,9 @@ class Tiles(NamedTuple):
     """(tiles, 3 + DEPTH): sigma, delta, gap, and the number of lanes that reach each depth."""
 
 
-@inlined
-def _exp_negative(x: float) -> float:
-    """Return exp(-x) for x >= 0, to 14 digits and never below 1e-304. Unlike libm's, it has no branch or call."""
-    x = min(x, 700.0)
-    halvings = np.floor(x / _LOG_2 + 0.5)
-    r = halvings * _LOG_2 - x
-    c, r2 = _TAYLOR, r * r
-    even = c[0] + r2 * (c[2] + r2 * (c[4] + r2 * (c[6] + r2 * (c[8] + r2 * c[10]))))
-    odd = c[1] + r2 * (c[3] + r2 * (c[5] + r2 * (c[7] + r2 * (c[9] + r2 * c[11]))))
-    # Adding 2^52 moves the biased exponent into the low bits, from where a shift makes it a power of two.
-    power = np.int64(np.float64(2.0**52 + 1023 - halvings).view(np.int64) << 52).view(np.float64)
-    return (even + r * odd) * power  # type: ignore[no-any-return]
-
-
-@inlined
+@subroutine
 def _load_rows(s: Floats, p: Floats, y: Floats, w: Indices, row: int, n: int) -> None:
-    # Unsigned indices skip the test for negative ones, and slices would each cost two atomic reference counts.
+    # Unsigned indices skip the test for negative ones.
     if len(w):
         for i in range(n):
             s[_ROW + i] = y[np.uint64(row + i)] - p[w[np.uint64(row + i)]]
@@ -66,13 +51,13 @@ def _load_rows(s: Floats, p: Floats, y: Floats, w: Indices, row: int, n: int) ->
             s[_ROW + i] = y[np.uint64(row + i)]
 
 
-@inlined
+@subroutine
 def _credit_items(s: Floats, grad: Floats, w: Indices, row: int, n: int) -> None:
     for i in range(n if len(w) else 0):
         grad[w[np.uint64(row + i)]] += s[_ROW + i]
 
 
-@kernel
+@subroutine
 def _mixture_tile(p: Floats, grad: Floats, y: Floats, w: Indices, lanes: Indices, tile: Indices, s: Floats) -> float:
     sigma, delta, sigma_prime = p[tile[0]], p[tile[1]], p[tile[0]] + p[tile[2]]
     by_fluent, by_slow, log_ratio = 1 / sigma, 1 / sigma_prime, math.log(sigma / sigma_prime)
@@ -83,7 +68,7 @@ def _mixture_tile(p: Floats, grad: Floats, y: Floats, w: Indices, lanes: Indices
         total -= lanes[i, 4] * max(s[_ETA + i], 0.0)
     for i in range(len(lanes)):
         eta = s[_ETA + i]
-        e = _exp_negative(abs(eta))
+        e = exp_negative(abs(eta))
         shrink = 1 / (1 + e)  # 1 - q = shrink * exp(-max(eta, 0))
         s[_SHRINK + i], s[_Q + i] = shrink, shrink if eta > 0 else e * shrink
         s[_ETA + i], s[_D_MU + i], s[_D_ETA + i] = eta + log_ratio, 0.0, 0.0
@@ -101,7 +86,7 @@ def _mixture_tile(p: Floats, grad: Floats, y: Floats, w: Indices, lanes: Indices
             total += (log_odds if log_odds > 0 else 0.0) - 0.5 * fluent * fluent
             s[_ROW + i], s[_ODDS + i] = residual, log_odds
         for i in range(n):
-            s[_EXP + i] = _exp_negative(abs(s[_ODDS + i]))
+            s[_EXP + i] = exp_negative(abs(s[_ODDS + i]))
         product = 1.0  # Each factor lies between 1/2 and 2, so one logarithm serves them all.
         for i in range(n):
             e, fluent, slow = s[_EXP + i], s[_ROW + i] * by_fluent, (s[_ROW + i] - delta) * by_slow
@@ -130,7 +115,7 @@ def _mixture_tile(p: Floats, grad: Floats, y: Floats, w: Indices, lanes: Indices
     return total
 
 
-@kernel
+@subroutine
 def _single_tile(p: Floats, grad: Floats, y: Floats, w: Indices, lanes: Indices, tile: Indices, s: Floats) -> float:
     sigma = p[tile[0]]
     precision = 1 / (sigma * sigma)
@@ -172,48 +157,3 @@ def log_likelihood(p: Floats, grad: Floats, data: Tiles, is_mixture: bool) -> fl
             total += _single_tile(p, grad, y, w, lanes, tile, scratch)
         row, lane = end, lane + len(lanes)
     return total
-
-
-@kernel
-def pointwise(p: Floats, y: Floats, index: Indices, is_mixture: bool, inverse: Floats, summary: Floats) -> None:
-    """Evaluate each row's density under every draw. `p` is (parameters, draws).
-
-    Densities stay off the log scale, to spare a logarithm and an exponential for each. `inverse` (rows, draws) gets
-    exp(shift) / density. `summary` (rows, 3) gets the shift, the mean of density / exp(shift), and the mean probability
-    that the row is disfluent.
-    """
-    n = p.shape[1]
-    fluent, slow = np.empty(n), np.empty(n)
-    for row in range(len(y)):
-        at, value, out = index[row], y[row], inverse[row]
-        beta, u, w, sigma, gap, delta = p[at[BETA]], p[at[U]], p[at[W]], p[at[SIGMA]], p[at[GAP]], p[at[DELTA]]
-        theta, v = p[at[THETA]], p[at[V]]
-        for k in range(n):
-            out[k] = value - beta[k] - u[k] - w[k]
-        for k in range(n):
-            fluent[k] = 0.5 * (out[k] / sigma[k]) ** 2
-        for k in range(n):
-            slow[k] = 0.5 * ((out[k] - delta[k]) / (sigma[k] + gap[k])) ** 2
-        # One draw sets the scale. If others differ from it by the range of a float, no weighting can save the row.
-        least = max(min(fluent[0], slow[0]) - 300, 0.0)
-        for k in range(n):
-            fluent[k] = _exp_negative(max(fluent[k] - least, 0.0)) / sigma[k]
-        if is_mixture:
-            for k in range(n):
-                slow[k] = _exp_negative(max(slow[k] - least, 0.0)) / (sigma[k] + gap[k])
-            for k in range(n):
-                eta = theta[k] + v[k]
-                e = _exp_negative(abs(eta))
-                out[k] = (1.0 if eta > 0 else e) / (1 + e)
-        else:
-            for k in range(n):
-                out[k] = 0.0
-        total, disfluent = 0.0, 0.0
-        for k in range(n):
-            part = out[k] * slow[k]
-            density = (1 - out[k]) * fluent[k] + part
-            out[k] = 1 / density
-            total += density
-            disfluent += part * out[k]
-        summary[row, 0] = -least - value - 0.5 * math.log(2 * math.pi)  # -value makes it the density of ms
-        summary[row, 1], summary[row, 2] = total / n, disfluent / n

@@ -11,7 +11,8 @@ import numpy as np
 
 from schemas.table import Floats
 from workers.jit import kernel
-from workers.mixture.likelihood import pointwise
+from workers.mixture.exponential import exp_negative
+from workers.mixture.likelihood import BETA, DELTA, GAP, SIGMA, THETA, Indices, U, V, W
 from workers.mixture.model import Model
 
 HIGH_K = 0.7
@@ -43,7 +44,7 @@ def leave_one_out(model: Model, draws: Floats, pool: Executor) -> Pointwise:
             rows = slice(start, start + _BATCH)
             y = model.y[rows]
             ratios, summary = buffer[: len(y)], np.empty((len(y), 3))
-            pointwise(by_parameter, y, model.index[rows], model.design.is_mixture, ratios, summary)
+            _densities(by_parameter, y, model.index[rows], model.design.is_mixture, ratios, summary)
             ratios.partition(n - tail - 1, axis=1)
             ratios[:, n - tail :].sort(axis=1)
             elpd, k = _smoothed(ratios, tail)
@@ -52,6 +53,51 @@ def leave_one_out(model: Model, draws: Floats, pool: Executor) -> Pointwise:
 
     list(pool.map(work, range(0, len(model.y), _TASK)))
     return Pointwise(*results)
+
+
+@kernel
+def _densities(p: Floats, y: Floats, index: Indices, is_mixture: bool, inverse: Floats, summary: Floats) -> None:
+    """Evaluate each row's density under every draw. `p` is (parameters, draws).
+
+    Densities stay off the log scale, to spare a logarithm and an exponential for each. `inverse` (rows, draws) gets
+    exp(shift) / density. `summary` (rows, 3) gets the shift, the mean of density / exp(shift), and the mean probability
+    that the row is disfluent.
+    """
+    n = p.shape[1]
+    fluent, slow = np.empty(n), np.empty(n)
+    for row in range(len(y)):
+        at, value, out = index[row], y[row], inverse[row]
+        beta, u, w, sigma, gap, delta = p[at[BETA]], p[at[U]], p[at[W]], p[at[SIGMA]], p[at[GAP]], p[at[DELTA]]
+        theta, v = p[at[THETA]], p[at[V]]
+        for k in range(n):
+            out[k] = value - beta[k] - u[k] - w[k]
+        for k in range(n):
+            fluent[k] = 0.5 * (out[k] / sigma[k]) ** 2
+        for k in range(n):
+            slow[k] = 0.5 * ((out[k] - delta[k]) / (sigma[k] + gap[k])) ** 2
+        # One draw sets the scale. If others differ from it by the range of a float, no weighting can save the row.
+        least = max(min(fluent[0], slow[0]) - 300, 0.0)
+        for k in range(n):
+            fluent[k] = exp_negative(max(fluent[k] - least, 0.0)) / sigma[k]
+        if is_mixture:
+            for k in range(n):
+                slow[k] = exp_negative(max(slow[k] - least, 0.0)) / (sigma[k] + gap[k])
+            for k in range(n):
+                eta = theta[k] + v[k]
+                e = exp_negative(abs(eta))
+                out[k] = (1.0 if eta > 0 else e) / (1 + e)
+        else:
+            for k in range(n):
+                out[k] = 0.0
+        total, disfluent = 0.0, 0.0
+        for k in range(n):
+            part = out[k] * slow[k]
+            density = (1 - out[k]) * fluent[k] + part
+            out[k] = 1 / density
+            total += density
+            disfluent += part * out[k]
+        summary[row, 0] = -least - value - 0.5 * math.log(2 * math.pi)  # -value makes it the density of ms
+        summary[row, 1], summary[row, 2] = total / n, disfluent / n
 
 
 @kernel
