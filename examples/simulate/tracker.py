@@ -1,14 +1,19 @@
-"""Write a simulated EyeLink sample report and its participant table: python examples/simulate/tracker.py
+"""Write a simulated EyeLink sample report, its participant table and its curves: python examples/simulate/tracker.py
 
 Four pictures stand in the corners of a 1024 x 768 screen. Once the word starts, gaze moves to the target, and for a
 while to a competitor, which draws more looks in the cohort condition than in the rhyme condition.
 """
 
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+
+from schemas.fixations import FixationsRequest
+from schemas.table import Table
+from workers.fixations import run
 
 CORNERS = {"top_left": (200, 150), "top_right": (824, 150), "bottom_left": (200, 618), "bottom_right": (824, 618)}
 CENTRE = (512, 384)
@@ -69,4 +74,10 @@ if __name__ == "__main__":
     text = report.write_csv(separator="\t", null_value=".")
     (folder / "sample_report.xls.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
     people = report.select(pl.col("RECORDING_SESSION_LABEL").unique().sort())
-    people.with_columns(group=pl.Series(["younger", "older"] * 6)).write_csv(folder / "sample_report_participants.csv")
+    people = people.with_columns(group=pl.Series(["younger", "older"] * 6))
+    people.write_csv(folder / "sample_report_participants.csv")
+
+    tables = {"dataset": Table.from_frame(report), "participants": Table.from_frame(people)}
+    fields = json.loads((folder.parent / "requests" / "fixations.json").read_text(encoding="utf-8"))
+    curves = run(FixationsRequest(**fields | dict.fromkeys(tables, "simulated")), tables, lambda *_: None).dataset
+    curves.cast({"time": pl.Int64}).write_csv(folder / "sample_report_curves.csv", float_precision=4)

@@ -42,13 +42,13 @@ class ClustersRequest(AnalysisRequest):
     """The column of totals, when the outcome is a count. The test is then on proportions."""
     time: ColumnName
     participant: ColumnName
-    conditions: Annotated[list[ColumnName], Field(max_length=6)] = Field(default=[])
+    conditions: Annotated[list[ColumnName], Field(max_length=6)] = []
     """Every main effect and interaction is tested. Within or between is read from the data."""
     chance: Annotated[float, Field(ge=-_LARGEST_OUTCOME, le=_LARGEST_OUTCOME)] | None = None
     """Tests the curve against this level, or each cell's curve if there are conditions."""
     filter: Annotated[
         dict[ColumnName, Annotated[list[Level], Field(min_length=1, max_length=10_000)]], Field(max_length=32)
-    ] = Field(default={})
+    ] = {}
     """The values to keep, by column."""
     window: tuple[float, float] | None = None
     """The first and last time, inclusive."""

@@ -10,13 +10,15 @@ class EffectTest(Record):
 
     effect: str
     design: Literal["within", "between", "mixed", "chance"]
-    statistic: Literal["t", "F"]
+    statistic: Literal["t", "F", "z"]
+    """Groups are compared by Welch's test, given as the z with the same two-sided p."""
     contrast: str | None
-    """What a positive t means."""
+    """What a positive statistic means, where the effect has one degree of freedom."""
     df: int
     """The numerator's degrees of freedom."""
     participants: int
-    scheme: Literal["sign_flips", "group_permutations"]
+    scheme: Literal["sign_flips", "shuffles", "both"]
+    """With `both`, for groups of unequal size, p is the larger of the two."""
     permutations: int
     exhaustive: bool
     """Whether every possible sign pattern was used, so that p has no Monte Carlo error."""
@@ -35,7 +37,7 @@ class Cluster(Record):
     last_time: float
     bins: int
     mass: float
-    """The sum of t, with its sign, or of F."""
+    """The sum of the statistic."""
     p: float
     """Corrected for all bins of this effect."""
     p_bonferroni: float
@@ -46,7 +48,7 @@ class BinTest(Record):
     effect: str
     time: float
     estimate: float | None
-    """The contrast, in the outcome's units, where the statistic is t."""
+    """The contrast, in the outcome's units, where the effect has one degree of freedom."""
     statistic: float | None
     threshold: float | None
     n: int

@@ -12,6 +12,7 @@ from schemas.problems import InputError, listed, quoted, suggestion
 from schemas.table import Level, Tables
 
 CURVE_COLUMNS = ("time", "area", "looks", "total", "proportion")
+_LOST_LABELS = ["TrackLoss", "track_loss", "track loss", "blink", "1e8"]
 _QUICK_ROWS = 1_000_000
 _Milliseconds = Annotated[float, Field(ge=0.001, le=1e9)]
 _Pixels = Annotated[float, Field(gt=0)]
@@ -65,14 +66,12 @@ class FixationsRequest(AnalysisRequest):
     """Width and height from a corner at 0, 0, or a rectangle. Needed with `x` and `y`: gaze outside it is lost."""
     track_loss: Columns | None = None
     """True/false columns that mark lost samples, such as a blink flag."""
-    lost_labels: Annotated[list[Label], Field(max_length=MAX_AREAS)] = Field(
-        default=["TrackLoss", "track_loss", "track loss", "blink", "1e8"]
-    )
+    lost_labels: Annotated[list[Label], Field(max_length=MAX_AREAS)] = _LOST_LABELS
     """Labels that mean track loss."""
-    other_eye: Annotated[dict[ColumnName, ColumnName], Field(max_length=2 * MAX_AREAS)] = Field(default={})
+    other_eye: Annotated[dict[ColumnName, ColumnName], Field(max_length=2 * MAX_AREAS)] = {}
     """Maps each gaze column to the other eye's, which is read where the first eye is lost."""
 
-    roles: Annotated[dict[Label, Columns], Field(max_length=MAX_AREAS)] = Field(default={})
+    roles: Annotated[dict[Label, Columns], Field(max_length=MAX_AREAS)] = {}
     """The curves to return. Each names areas, or columns that name an area on each trial. By default, the areas."""
     rest: Label | None = None
     """A further role, for the areas that have no other on a trial."""
@@ -95,7 +94,7 @@ class FixationsRequest(AnalysisRequest):
     """An ended trial leaves the counts, or counts as its last look, a look to the first role, or a look to none."""
     denominator: Literal["tracked", "areas", "all"] = "tracked"
     """What `total` counts: tracked samples, samples in any returned area, or all samples."""
-    by: Annotated[list[ColumnName], Field(max_length=32)] = Field(default=[])
+    by: Annotated[list[ColumnName], Field(max_length=32)] = []
     """Columns to keep apart, each with one value per trial. Include the trial for trial-level curves."""
 
     trial_table: TableInput | None = None
@@ -106,7 +105,7 @@ class FixationsRequest(AnalysisRequest):
     """More columns for each participant, joined on the participant column."""
     filter: Annotated[
         dict[ColumnName, Annotated[list[Level], Field(min_length=1, max_length=10_000)]], Field(max_length=32)
-    ] = Field(default={})
+    ] = {}
     """The values to keep, by column."""
     max_trial_loss: Share | None = None
     """Exclude trials that lose more than this share of the window."""

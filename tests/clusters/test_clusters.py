@@ -9,6 +9,7 @@ from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import AnovaRM, anova_lm
 
+from benchmarks.studies.clusters import STUDIES, rates
 from schemas.clusters import ClustersRequest
 from schemas.problems import InputError
 from schemas.table import Table
@@ -68,21 +69,25 @@ def test_a_paired_test_is_exact_even_with_gaps():
     assert max(abs(cluster.mass) for cluster in result.clusters) == pytest.approx(exact.statistic)
 
 
-def test_two_unequal_groups_get_welchs_t_and_its_permutation_p():
+@pytest.mark.parametrize("first_size", [5, 6])
+def test_two_groups_get_welchs_test_and_at_least_its_permutation_p(first_size):
     values = noise(10, 1, 1, 10, seed=3)
-    values[6:] += 2
+    values[first_size:] += 2
     curves = values[:, 0, 0]
 
-    def t_values(first, second):
-        return stats.ttest_ind(curves[second.astype(int)], curves[first.astype(int)], equal_var=False).statistic
+    def z_values(first, second):
+        welch = stats.ttest_ind(curves[second.astype(int)], curves[first.astype(int)], equal_var=False)
+        return np.sign(welch.statistic) * stats.norm.isf(welch.pvalue / 2)
 
-    groups = np.arange(6), np.arange(6, 10)
-    threshold = stats.t.isf(0.025, 8)
-    exact = stats.permutation_test(groups, lambda a, b: biggest(t_values(a, b), threshold), alternative="greater")
-    result = analyse(frame_of(values, G=["a"] * 6 + ["b"] * 4), conditions=["G"], permutations=50_000)
-    assert column(result, "G") == pytest.approx(t_values(*groups))
+    groups = np.split(np.arange(10), [first_size])
+    threshold = stats.norm.isf(0.025)
+    exact = stats.permutation_test(groups, lambda a, b: biggest(z_values(a, b), threshold), alternative="greater")
+    result = analyse(frame_of(values, G=np.arange(10) // first_size), conditions=["G"], permutations=50_000)
+    assert column(result, "G") == pytest.approx(z_values(*groups))
     assert exact.pvalue < 0.5
-    assert result.effects[0].p == pytest.approx(exact.pvalue, abs=4 * np.sqrt(exact.pvalue / 50_000))
+    (test,), error = result.effects, 4 * np.sqrt(exact.pvalue / 50_000)
+    assert test.scheme == ("shuffles" if first_size == 5 else "both")
+    assert exact.pvalue - error < test.p < (exact.pvalue + error if first_size == 5 else 0.5)
 
 
 def test_within_effects_are_those_of_a_repeated_measures_anova():
@@ -94,15 +99,16 @@ def test_within_effects_are_those_of_a_repeated_measures_anova():
 
 
 def test_between_and_mixed_effects_are_those_of_an_anova():
-    values = noise(18, 2, 1, 2)
+    # Groups that are shifted copies of one another have equal variances, where Welch's test is the classical one.
+    values = np.repeat(noise(3, 2, 1, 2), 6, axis=0) + np.tile(noise(6, 2, 1, 2, seed=2), (3, 1, 1, 1))
     groups = {"G": list("abc") * 6, "H": list("xy") * 9}
     result = analyse(frame_of(values, **groups), conditions=["G", "H", "A"])
     for suffix, scores in ("", values.mean(axis=1)), (":A", values[:, 1] - values[:, 0]):
         fit = ols("y ~ C(G, Sum) * C(H, Sum)", pl.DataFrame(groups | {"y": scores[:, 0, 0]}).to_pandas()).fit()
-        expected = anova_lm(fit, typ=3)["F"].to_numpy()
-        g, h, both = (column(result, name + suffix)[0] for name in ("G", "H", "G:H"))
-        assert [g, h**2, both] == pytest.approx(expected[1:4])
-    assert column(result, "A")[0] ** 2 == pytest.approx(expected[0])
+        anova = anova_lm(fit, typ=3)
+        z = np.array([column(result, name + suffix)[0] for name in ("G", "H", "G:H")])
+        assert 2 * stats.norm.sf(abs(z)) == pytest.approx(anova["PR(>F)"].to_numpy()[1:4])
+    assert column(result, "A")[0] ** 2 == pytest.approx(anova["F"].iloc[0])
     assert column(result, "H:A", "estimate")[0] == pytest.approx(scores[1::2, 0, 0].mean() - scores[::2, 0, 0].mean())
 
 
@@ -131,6 +137,12 @@ def test_bins_without_variation_are_no_evidence_unless_they_differ():
     flat = frame_of(np.full((12, 1, 1, 4), 0.1), G=list("abc") * 4)
     assert not analyse(flat, conditions=["G"], chance=0.1).clusters
     assert analyse(flat, chance=0.25).effects[0].p < 0.02
+
+
+@pytest.mark.parametrize("study", [STUDIES[3], STUDIES[9]], ids=lambda study: study.name)
+def test_the_error_rate_is_held_where_uncorrected_bins_fail(study):
+    corrected, uncorrected = rates(study, 200)
+    assert corrected <= stats.binom.ppf(0.995, 200, 0.05) / 200 < uncorrected
 
 
 def test_doubts_are_reported():

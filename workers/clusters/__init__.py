@@ -68,14 +68,14 @@ def _summary(effect: Effect, tested: Tested, clusters: list[Cluster]) -> EffectT
     return EffectTest(
         effect=effect.name,
         design=effect.design,
-        statistic="t" if hypothesis.df == 1 else "F",
+        statistic="z" if hypothesis.compares_groups else "t" if hypothesis.df == 1 else "F",
         contrast=effect.contrast if hypothesis.df == 1 else None,
         df=hypothesis.df,
         participants=hypothesis.group.size,
-        scheme="group_permutations" if hypothesis.compares_groups else "sign_flips",
+        scheme="both" if len(hypothesis.schemes) > 1 else hypothesis.schemes[0],
         permutations=tested.null.size - (not tested.exhaustive),
         exhaustive=tested.exhaustive,
-        critical_mass=np.sort(tested.null)[-allowed - 1] if _smallest_p(effect) <= _ALPHA else None,
+        critical_mass=tested.null[-allowed - 1] if _smallest_p(effect) <= _ALPHA else None,
         clusters=len(clusters),
         p=min((cluster.p for cluster in clusters), default=1),
     )
@@ -84,10 +84,12 @@ def _summary(effect: Effect, tested: Tested, clusters: list[Cluster]) -> EffectT
 def _smallest_p(effect: Effect) -> float:
     """Return one over the number of arrangements that can give different statistics."""
     sizes = np.bincount(effect.hypothesis.group).tolist()
+    flips = float(0.5 ** (sum(sizes) - 1))
     if not effect.hypothesis.compares_groups:
-        return float(0.5 ** (sum(sizes) - 1))
+        return flips
     mirrored = 2 if sizes == sizes[:1] * 2 else 1
-    return mirrored * math.exp(sum(math.lgamma(size + 1) for size in sizes) - math.lgamma(sum(sizes) + 1))
+    shuffles = mirrored * math.exp(sum(math.lgamma(size + 1) for size in sizes) - math.lgamma(sum(sizes) + 1))
+    return max(shuffles, flips) if "sign_flips" in effect.hypothesis.schemes else shuffles
 
 
 def _bins(effect: Effect, tested: Tested, times: Floats) -> list[BinTest]:

@@ -34,9 +34,10 @@ class Grid:
 
 @dataclass(frozen=True)
 class Pieces:
-    place: Ints
-    """In the timeline."""
-    bin: Ints
+    place: Ints | Mask
+    """Picks each piece's row from the timeline."""
+    cell: Ints
+    """Its place in a flattened (trials, bins) array."""
     weight: Ints | None
     """None where each piece is one sample."""
     recorded: Floats
@@ -73,23 +74,24 @@ def cut(line: Timeline, grid: Grid, trials: int) -> Pieces:
 def last_places(trial: Ints, marked: Mask, trials: int) -> Ints:
     """Return the last marked place of each trial in the timeline, or -1."""
     places = np.flatnonzero(marked)
-    places = places[np.diff(trial[places], append=-1) != 0]
+    bounds = np.searchsorted(places, np.searchsorted(trial, np.arange(trials + 1)))
     last = np.full(trials, -1)
-    last[trial[places]] = places
+    has_any = np.diff(bounds) > 0
+    last[has_any] = places[bounds[1:][has_any] - 1]
     return last
 
 
 def _cut_samples(line: Timeline, grid: Grid, trials: int) -> Pieces:
     in_window = (line.start >= grid.first) & (line.start <= grid.last)
     before_end = line.start <= line.end[line.trial]
-    place = np.flatnonzero(in_window & before_end)
-    bins, size = grid.bin_of(line.start[place]), grid.starts.size
-    recorded = np.bincount(line.trial[place] * size + bins, minlength=trials * size).reshape(trials, size)
+    place, size = in_window & before_end, grid.starts.size
+    cell = (grid.bin_of(line.start) + line.trial * size)[place]
+    recorded = np.bincount(cell, minlength=trials * size).reshape(trials, size)
     # The samples that would have followed the last: number 1, 2, ... at the usual interval.
     last = line.start[last_places(line.trial, before_end, trials)]
     first_unreached = np.ceil((grid.edges - last[:, None]) / line.step - 1e-9).clip(1)
     after_end = np.nan_to_num(np.diff(first_unreached))
-    return Pieces(place, bins, None, recorded.astype(np.float64), after_end, in_window, before_end)
+    return Pieces(place, cell, None, recorded.astype(np.float64), after_end, in_window, before_end)
 
 
 def _cut_fixations(line: Timeline, stop: Ints, grid: Grid, trials: int) -> Pieces:
@@ -117,4 +119,5 @@ def _cut_fixations(line: Timeline, stop: Ints, grid: Grid, trials: int) -> Piece
     after_end = np.diff(edges.clip(closing)).astype(np.float64)
     in_window = (line.start <= grid.last) & (stop > grid.first)
     before_end = (line.start < end) & ~(in_window & (end <= grid.first))
-    return Pieces(place, bins, weight, recorded, after_end, in_window, before_end)
+    cell = line.trial[place] * grid.starts.size + bins
+    return Pieces(place, cell, weight, recorded, after_end, in_window, before_end)

@@ -25,13 +25,12 @@ class Tally:
 
     def __init__(self, line: Timeline, pieces: Pieces, gaze: Gaze) -> None:
         self.line, self.pieces, self.gaze = line, pieces, gaze
-        self._cell = line.trial[pieces.place] * pieces.recorded.shape[1] + pieces.bin
         self.tracked = self.count(gaze.tracked)
 
     def count(self, marked: Mask) -> Floats:
         chosen = marked[self.pieces.place]
         weight = None if self.pieces.weight is None else self.pieces.weight[chosen]
-        counts = np.bincount(self._cell[chosen], weight, minlength=self.pieces.recorded.size)
+        counts = np.bincount(self.pieces.cell[chosen], weight, minlength=self.pieces.recorded.size)
         return counts.reshape(self.pieces.recorded.shape).astype(np.float64)
 
     def in_any(self, slots: Ints) -> Mask:
@@ -111,7 +110,8 @@ def _groups(request: FixationsRequest, trials: Trials) -> tuple[pl.DataFrame, In
     columns = {}
     for name in [request.participant, *request.by]:
         stored = trials.tables[holder(trials.tables, name, "by")].resolve(name, "by")
-        columns[stored] = trials.column(name, "by").filter(trials.kept)
+        cells = trials.ids if name == request.participant else trials.column(name, "by")
+        columns[stored] = cells.filter(trials.kept)
     ranks = [cells.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() for cells in columns.values()]
     group, count = combine(ranks, int(trials.kept.sum()))
     return pl.DataFrame(columns)[representatives(group, count)], group

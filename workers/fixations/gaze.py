@@ -86,7 +86,7 @@ def _area_names(request: FixationsRequest, dataset: Table) -> list[str]:
 def _read_eye(
     request: FixationsRequest, trials: Trials, areas: list[str], swap: dict[str, str]
 ) -> tuple[NDArray[np.uint32], Mask]:
-    dataset = trials.tables["dataset"]
+    dataset = Table(trials.tables["dataset"].parquet)  # a copy, whose cache of coordinates is freed on return
     tracked = np.ones(dataset.rows, dtype=np.bool_)
     where = np.zeros(dataset.rows, dtype=np.uint32)
     for name in as_list(request.track_loss):

@@ -43,7 +43,8 @@ def as_table(name: str, cells: pl.Series) -> Table:
 
 
 def _changes(cells: pl.Series) -> Mask:
-    return cells.ne_missing(cells.shift()).to_numpy()
+    """Mark the rows that start a run of equal cells."""
+    return np.append(True, cells[1:].ne_missing(cells[:-1]).to_numpy())
 
 
 class Trials:
@@ -67,7 +68,7 @@ class Trials:
         dataset = self.tables["dataset"]
         names = [request.participant, *as_list(request.trial)]
         keys = pl.DataFrame({str(place): dataset.column(name, "trial") for place, name in enumerate(names)})
-        starts = np.flatnonzero(np.any([_changes(cells) for cells in keys], axis=0) | (np.arange(keys.height) == 0))
+        starts = np.flatnonzero(np.any([_changes(cells) for cells in keys], axis=0))
         runs = keys[starts]
         ranks = runs.select(pl.all().rank("dense").cast(pl.Int64).fill_null(0)).to_numpy().T
         complete = ranks.min(axis=0) > 0
@@ -80,9 +81,10 @@ class Trials:
         of_run = np.full(starts.size, -1)
         of_run[complete] = codes
         self.of_row: Ints = np.repeat(of_run, np.diff(starts, append=keys.height))
-        firsts = runs.filter(complete)[representatives(codes, self.count)].cast(pl.String)
-        self.labels: list[str] = [" / ".join(row[1:]) for row in firsts.rows()]
-        self.participant = as_table("id", firsts.to_series()).factor("id", "participant")
+        firsts = runs.filter(complete)[representatives(codes, self.count)]
+        self.ids = firsts.to_series()
+        self.labels: list[str] = [" / ".join(row[1:]) for row in firsts.cast(pl.String).rows()]
+        self.participant = as_table("id", self.ids).factor("id", "participant")
         levels = self.participant.levels
         folded = pl.Series(levels).str.to_lowercase().is_duplicated().arg_true()
         if len(folded):
@@ -131,7 +133,7 @@ class Trials:
         key = holder(self.tables, name, field)
         of_row, of_trial = self._links[key]
         cells = self.tables[key].column(name, field)
-        rows = np.flatnonzero((_changes(cells) | (np.diff(of_row, prepend=-2) != 0)) & (of_row >= 0))
+        rows = np.flatnonzero((_changes(cells) | _changes(pl.Series(of_row))) & (of_row >= 0))
         pairs = pl.DataFrame({"group": of_row[rows], "cells": cells.gather(rows)}).drop_nulls().unique()
         varying = np.isin(of_trial, pairs.filter(pl.col("group").is_duplicated())["group"].to_numpy()) & self.kept
         if varying.any():
