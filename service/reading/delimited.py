@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 
 import polars as pl
 import pyarrow as pa
@@ -27,7 +28,16 @@ def read_delimited(data: bytes, separator: str | None = None) -> pl.DataFrame:
     table = _without_repeated_headers(_parse(data, layout), layout.names)
     if data.find(b'"', layout.start) >= 0:
         _check_quotes(table, layout)
-    return assemble(layout.names, map(pl.Series, table.columns), None if separator else layout.separator)
+    columns = table.columns
+    del table
+    return assemble(layout.names, _handed_over(columns), None if separator else layout.separator)
+
+
+def _handed_over(columns: list[pa.ChunkedArray]) -> Iterator[pl.Series]:
+    """Free each column's raw text once it has been read."""
+    while columns:
+        yield pl.Series(columns.pop(0))
+        pa.default_memory_pool().release_unused()
 
 
 def _parse(data: bytes, layout: Layout) -> pa.Table:

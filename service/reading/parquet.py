@@ -28,8 +28,13 @@ def read_parquet(data: bytes) -> pl.DataFrame:
         raise InputError("unreadable_table", "The Parquet file is damaged or incomplete. Write it again.") from None
 
 
+def _groups(file: pq.ParquetFile) -> list[pq.RowGroupMetaData]:
+    """Never ask these for their columns: in a damaged file, that aborts the process."""
+    return [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+
+
 def _check_declared(file: pq.ParquetFile) -> None:
-    groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+    groups = _groups(file)
     check_shape(sum(abs(group.num_rows) for group in groups), file.metadata.num_columns)
     check_bytes(sum(abs(group.total_byte_size) for group in groups), MAX_DECOMPRESSED_BYTES, _CONTENT)
     for field in file.schema_arrow:
@@ -41,30 +46,40 @@ def _check_declared(file: pq.ParquetFile) -> None:
 
 def _columns(data: bytes, file: pq.ParquetFile) -> Iterator[pl.Series]:
     spent = 0
-    for position, field in enumerate(file.schema_arrow):
-        parts = []
-        for cells in _batches(data, file, position):
-            cells.validate(full=True)
-            spent += _expanded_size(cells)
-            check_bytes(spent, MAX_DECOMPRESSED_BYTES, _CONTENT)
-            is_coded = pa.types.is_dictionary(cells.type)
-            parts.append(pl.Series(cells.dictionary).gather(pl.Series(cells.indices)) if is_coded else pl.Series(cells))
-        yield pl.concat(parts) if parts else pl.Series(field.name, [], dtype=pl.String)
+    for position in range(len(file.schema_arrow)):
+        # Repeated text stays as codes until it is measured.
+        coded = pq.ParquetFile(pa.BufferReader(data), metadata=file.metadata, read_dictionary=[position])
+        try:
+            cells, spent = _column(coded, position, _BATCH_ROWS, spent)
+        except OSError:
+            # Delta encodings cannot be read as codes. No cell is longer than its row group, so this many rows fit.
+            largest = max(group.total_byte_size for group in _groups(file))
+            cells, spent = _column(file, position, min(_BATCH_ROWS, 1 + _BATCH_BYTES // max(1, largest)), spent)
+        yield cells
 
 
-def _batches(data: bytes, file: pq.ParquetFile, position: int) -> Iterator[pa.Array]:
-    """Keep repeated text as codes. Where the encoding rules that out, read only as many rows as are sure to fit."""
-    chunks = [file.metadata.row_group(number).column(position) for number in range(file.num_row_groups)]
-    rows = _BATCH_ROWS
-    if any({"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"} & set(chunk.encodings) for chunk in chunks):
-        rows = max(1, min(rows, _BATCH_BYTES // max(1, *(chunk.total_uncompressed_size for chunk in chunks))))
-    elif file.schema.column(position).physical_type == "BYTE_ARRAY":
-        file = pq.ParquetFile(pa.BufferReader(data), metadata=file.metadata, read_dictionary=[position])
+def _column(file: pq.ParquetFile, position: int, rows: int, spent: int) -> tuple[pl.Series, int]:
+    """Return a column, and the bytes spent on it and those before."""
+    parts = []
     for batch in file.reader.iter_batches(rows, range(file.num_row_groups), [position], use_threads=False):
-        yield batch.column(0)
+        cells = batch.column(0)
+        cells.validate(full=True)
+        coded = pa.types.is_dictionary(cells.type)
+        values = _plain(cells.dictionary if coded else cells)
+        if coded and pa.types.is_large_string(values.type):
+            spent += pc.sum(pc.binary_length(values).take(cells.indices), min_count=0).as_py()
+        else:
+            spent += cells.nbytes
+        check_bytes(spent, MAX_DECOMPRESSED_BYTES, _CONTENT)
+        parts.append(pl.Series(values).gather(pl.Series(cells.indices)) if coded else pl.Series(values))
+    if sum(map(len, parts)) != file.metadata.num_rows:
+        raise pa.ArrowInvalid("a column has the wrong length")
+    return pl.concat(parts) if parts else pl.Series(dtype=pl.String), spent
 
 
-def _expanded_size(cells: pa.Array) -> int:
-    if pa.types.is_dictionary(cells.type) and not pa.types.is_primitive(cells.type.value_type):
-        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py())
-    return int(cells.nbytes)
+def _plain(cells: pa.Array) -> pa.Array:
+    """Make text of dates, decimals and the like, some of which polars cannot take."""
+    if pa.types.is_timestamp(cells.type):
+        cells = cells.cast(pa.timestamp(cells.type.unit))  # UTC, which needs no time zone database
+    is_number = pa.types.is_integer(cells.type) or cells.type in (pa.float32(), pa.float64())
+    return cells if is_number else cells.cast(pa.large_string())
