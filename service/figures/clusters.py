@@ -4,7 +4,7 @@ import numpy as np
 
 from service.figures.cells import spread
 from service.figures.source import Source, column, grouped
-from service.figures.style import COLOURS, GREY, Sheet, mean_curve, rule
+from service.figures.style import COLOURS, GREY, Sheet, mean_curve, rule, typeset
 
 _PANELS_PER_PAGE = 12
 _ALPHA = 0.05
@@ -41,8 +41,10 @@ def statistics(sheet: Sheet, source: Source) -> str:
         axes.set_ylabel(test["statistic"], style="italic")
     sheet.key(list(key.values()), list(key))
     sheet.label(source.request["time"], "" if len(tests) > 1 else tests[0]["statistic"])
+    signs = "; ".join(typeset(test["contrast"]) for test in tests if test["contrast"])
     return (
         "The test statistic in each bin, the threshold that forms clusters, and the clusters. "
+        f"{signs and f't has the sign of {signs}. '}"
         "A cluster's edges do not show when an effect begins or ends."
     )
 

@@ -36,6 +36,8 @@ _STYLE = {
     "legend.handlelength": 2.6,
     "legend.borderaxespad": 0.1,
     "figure.labelsize": 9,
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.05,
     "svg.fonttype": "none",  # text stays editable, and the viewer supplies any script
     "svg.hashsalt": "timecourse",  # the same job gives the same bytes
 }
@@ -77,4 +79,4 @@ def draw(source: Source, name: str, options: Options) -> Drawing:
         image = io.BytesIO()
         undated = {"Date": None} if options.format == "svg" else {}
         sheet.figure.savefig(image, format=options.format, dpi=options.dpi, metadata=undated)
-    return Drawing(image.getvalue(), " ".join([caption, *sheet.notes]), applies)
+    return Drawing(image.getvalue(), " ".join([caption, *sheet.notes]), applies, sheet.pages)

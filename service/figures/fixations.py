@@ -86,7 +86,8 @@ def participants(sheet: Sheet, source: Source) -> str:
 def track_loss(sheet: Sheet, source: Source) -> str:
     edges = np.linspace(0, 100, 21)
     kept, excluded = (100 * column(source.rows("trials", kept=kept), "track_loss") for kept in (True, False))
-    heights = [np.histogram(loss[np.isfinite(loss)], edges)[0] for loss in (kept, excluded)]
+    # A bar holds its upper edge, as the limit does.
+    heights = [np.histogram(np.maximum(loss[np.isfinite(loss)] - 1e-9, 0), edges)[0] for loss in (kept, excluded)]
     (axes,) = sheet.panels([""])
     look = {"width": 5, "align": "edge", "edgecolor": "white", "linewidth": 0.5}
     bars = [
@@ -94,6 +95,7 @@ def track_loss(sheet: Sheet, source: Source) -> str:
         axes.bar(edges[:-1], heights[1], bottom=heights[0], color=COLOURS[4], hatch="///", **look),
     ]
     axes.locator_params(axis="y", integer=True)
+    axes.set(xlim=(0, 100), ylim=(0, 1.05 * (heights[0] + heights[1]).max()))
     labels = ["Kept", "Excluded"]
     if (limit := source.request["max_trial_loss"]) is not None:
         bars, labels = [*bars, axes.axvline(100 * limit, color=GREY, linestyle="--")], [*labels, "Limit"]

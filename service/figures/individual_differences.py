@@ -55,7 +55,8 @@ def correlations(sheet: Sheet, source: Source) -> str:
     chosen, tests = sheet.page(pairs, _PAIRS_PER_PAGE, "pairs"), grouped(source.result[table], "a", "b")
     values = [tests[pair][0]["r_own"] for pair in chosen]
     titles = ["" if r is None else f"r = {r:.2f}".replace("0.", ".").replace("-", "\N{MINUS SIGN}") for r in values]
-    for (a, b), axes in zip(chosen, sheet.panels(titles, share=""), strict=True):
+    for (a, b), title, axes in zip(chosen, titles, sheet.panels([""] * len(chosen), share=""), strict=True):
+        axes.set_title(title, loc="right")
         look = {"color": COLOURS[0], "alpha": 0.75, "rasterized": len(scores[a]) * len(chosen) > MOST_VECTOR_POINTS}
         axes.plot(column(scores[a], "own"), column(scores[b], "own"), "o", markeredgewidth=0, **look)
         axes.set(xlabel=shown(a, 28), ylabel=shown(b, 28))

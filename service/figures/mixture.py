@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from schemas.table import Floats
 from service.figures.cells import spread
 from service.figures.source import Row, Source, column, grouped
-from service.figures.style import COLOURS, GREY, MOST_SERIES, NothingToDraw, Sheet, forest, points, reach, shown
+from service.figures.style import (
+    COLOURS,
+    GREY,
+    MOST_SERIES,
+    NothingToDraw,
+    Sheet,
+    forest,
+    points,
+    reach,
+    shown,
+    typeset,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,59 +32,60 @@ _MODELS_PER_PAGE = 12
 _SCALES = {"theta": "logits"}
 
 
-def _along_a_factor(sheet: Sheet, rows: list[Row], centre: str, errors: list[tuple[float, float]], name: str) -> None:
-    """Put the factor with the most levels on the x axis, and spread the others over series and panels."""
-    levels = {factor: _level_order(rows, factor) for factor in rows[0]["cell"]}
-    along = max(levels, key=lambda factor: len(levels[factor]), default="")
-    ticks = levels.get(along, ["All intervals"])
-    places = {level: place for place, level in enumerate(ticks)}
-    placed = [
-        {
-            "cell": {factor: level for factor, level in row["cell"].items() if factor != along},
-            "x": places.get(row["cell"].get(along), 0),
-            "y": row[centre],
-            "error": error,
-        }
-        for row, error in zip(rows, errors, strict=True)
+def _along_a_factor(sheet: Sheet, request: Row, rows: list[Row], errors: Floats, name: str) -> None:
+    """Draw each `mean` along the factor with the most levels, and spread the other factors over series and panels."""
+    # theta's order, so that the intervals and the probabilities share their colours
+    factors = [
+        factor for factor in dict.fromkeys([*request["theta_by"], *rows[0]["cell"]]) if factor in rows[0]["cell"]
     ]
-    count = next((len(each) for factor, each in levels.items() if factor != along), 1)
+    ranks = {factor: _level_ranks(rows, factor) for factor in factors}
+    along = max(ranks, key=lambda factor: len(ranks[factor]), default="")
+    ticks = ranks.pop(along, {"All intervals": 0})
+    placed = [
+        row | {"cell": {f: row["cell"][f] for f in ranks}, "x": ticks.get(row["cell"].get(along), 0), "error": error}
+        for row, error in zip(rows, errors.T, strict=True)
+    ]
+    placed.sort(key=lambda row: [ranks[factor][level] for factor, level in row["cell"].items()])
+    count = next(map(len, ranks.values()), 1)
     count = count if count <= MOST_SERIES else 1
     for axes, series, part in spread(sheet, placed, lines=False, marks=True):
         dodged = column(part, "x") + (series - (count - 1) / 2) * min(0.2, 0.7 / count)
-        points(axes, dodged, column(part, "y"), column(part, "error").T, series, size=4.5)
-    step = -(-len(ticks) // (_MOST_TICKS // min(3, len(sheet.figure.axes))))
-    labels = [shown(tick, 16) for tick in ticks[::step]]
-    crowded = len(labels) * (max(map(len, labels)) + 1) * min(3, len(sheet.figure.axes)) > 90
-    for axes in sheet.figure.axes:
-        axes.set_xticks(range(0, len(ticks), step), labels, rotation=90 if crowded else 0)
-        axes.set_xlim(-0.6, len(ticks) - 0.4)
+        points(axes, dodged, column(part, "mean"), column(part, "error").T, series, size=4.5)
+    _name_ticks(sheet, list(ticks))
     sheet.label(along, name)
 
 
-def _level_order(rows: list[Row], factor: str) -> list[str]:
-    """Recover the order of a factor's levels from sorted cells, of which some may not occur."""
-    order: list[str] = []
-    runs = grouped(({"rest": _before(row["cell"], factor), "level": row["cell"][factor]} for row in rows), "rest")
-    for run in sorted(runs.values(), key=len, reverse=True):
-        order += [level for level in grouped(run, "level") if level not in order]
-    return order
+def _name_ticks(sheet: Sheet, ticks: list[str]) -> None:
+    abreast = min(3, len(sheet.figure.axes))
+    step = math.ceil(len(ticks) * abreast / _MOST_TICKS)
+    labels = [shown(tick, 16) for tick in ticks[::step]]
+    crowded = len(labels) * (max(map(len, labels)) + 1) * abreast > 90
+    for axes in sheet.figure.axes:
+        axes.set_xticks(range(0, len(ticks), step), labels, rotation=90 if crowded else 0)
+        axes.set_xlim(-0.6, len(ticks) - 0.4)
+    if step > 1:
+        sheet.notes.append(f"One level in {step} is named.")
 
 
-def _before(cell: dict[str, str], factor: str) -> tuple[str, ...]:
-    return tuple(cell.values())[: list(cell).index(factor)]
+def _level_ranks(rows: list[Row], factor: str) -> dict[str, int]:
+    """Recover the order of a factor's levels from the sorted cells, of which some may not occur."""
+    position = list(rows[0]["cell"]).index(factor)
+    cells = ({"outer": tuple(row["cell"].values())[:position], "level": row["cell"][factor]} for row in rows)
+    runs = sorted((grouped(run, "level") for run in grouped(cells, "outer").values()), key=len, reverse=True)
+    return {level: rank for rank, level in enumerate(dict.fromkeys(level for run in runs for level in run))}
 
 
 def intervals(sheet: Sheet, source: Source) -> str:
     rows = source.result["descriptives"]
-    errors = [(error, error) for error in 1.96 * column(rows, "se")]
-    _along_a_factor(sheet, rows, "mean", errors, "Mean inter-keystroke interval (ms)")
+    errors = np.tile(1.96 * column(rows, "se"), (2, 1))
+    _along_a_factor(sheet, source.request, rows, errors, "Mean inter-keystroke interval (ms)")
     return "Observed mean inter-keystroke intervals, ±1.96 SE over intervals."
 
 
 def disfluency(sheet: Sheet, source: Source) -> str:
     if not (rows := source.rows("parameters", parameter="theta")):
         raise NothingToDraw("The model has one component, so it has no probability of a disfluency.")
-    _along_a_factor(sheet, rows, "mean", list(reach(rows, "mean").T), "Probability of a disfluency")
+    _along_a_factor(sheet, source.request, rows, reach(rows, "mean"), "Probability of a disfluency")
     sheet.figure.axes[0].set_ylim(0, 1)
     return "Posterior mean probability of a disfluency for a typical participant, with 95% probability intervals."
 
@@ -85,7 +99,7 @@ def contrasts(sheet: Sheet, source: Source) -> str:
     sheet.figure.set_size_inches(7, sum(heights) + 0.55 * len(heights))
     panels = sheet.figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for (parameter, rows), axes in zip(by_parameter.items(), panels, strict=True):
-        labels = [row["label"].replace(" - ", " \N{MINUS SIGN} ") for row in rows]
+        labels = [typeset(row["label"]) for row in rows]
         forest(axes, labels, column(rows, "mean"), reach(rows, "mean"))
         axes.set_xlabel(f"Difference in {parameter} ({_SCALES.get(parameter, 'log ms')})")
     return "Posterior mean contrasts, with 95% probability intervals."
@@ -93,7 +107,7 @@ def contrasts(sheet: Sheet, source: Source) -> str:
 
 def _log_ms(axes: Axes, lowest: float, highest: float) -> None:
     axes.set_xscale("log")
-    decades = range(int(np.floor(np.log10(lowest))), int(np.ceil(np.log10(highest))) + 1)
+    decades = range(math.floor(math.log10(lowest)), math.ceil(math.log10(highest)) + 1)
     multiples = (1, 2, 5) if highest / lowest < 30 else (1,)
     ticks = [tick for power in decades for m in multiples if lowest <= (tick := m * 10.0**power) <= highest]
     axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])

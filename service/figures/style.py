@@ -53,12 +53,18 @@ class Drawing:
     caption: str
     applies: bool
     """If not, the image holds only the caption, which says why."""
+    pages: int
 
 
 def shown(label: object, longest: int = 40) -> str:
     """Fit a user's text on one line. Labels tend to differ at an end, so the middle gives way."""
     text = _UNPRINTABLE.sub(" ", str(label))
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
+
+
+def typeset(contrast: str) -> str:
+    """Give a result's label for a contrast its proper signs."""
+    return contrast.replace(" - ", " \N{MINUS SIGN} ").replace(") x (", ") \N{MULTIPLICATION SIGN} (")
 
 
 def pen(series: int) -> dict[str, Any]:
@@ -120,13 +126,14 @@ class Sheet:
     def __init__(self, figure: Figure, options: Options) -> None:
         self.figure = figure
         self.options = options
+        self.pages = 1
         self.notes: list[str] = []
         """Sentences for the end of the caption."""
 
     def page(self, items: Iterable[T], size: int, noun: str) -> list[T]:
         """Return the items on the page that was asked for."""
         everything, page = list(items), self.options.page
-        pages = max(1, math.ceil(len(everything) / size))
+        self.pages = pages = max(1, math.ceil(len(everything) / size))
         if page > pages:
             raise InputError("unknown_page", f"This figure ends at page {pages}.", "page")
         if pages > 1:
@@ -157,7 +164,8 @@ class Sheet:
             axes = self.figure.add_subplot(grid[divmod(place, columns)], **shared)
             # A set height spares matplotlib from measuring every panel's ticks to place its title.
             axes.set_title(shown(title, int(_CHARACTERS_PER_INCH * (width - 0.6) / columns)), y=1)
-            axes.locator_params(nbins=6 if columns < 3 else 4 if columns < 5 else 3)
+            axes.locator_params(axis="x", nbins=7 if columns < 3 else 4 if columns < 5 else 3)
+            axes.locator_params(axis="y", nbins=6 if columns < 4 else 4)
             lowest, leftmost = place + columns >= len(titles), place % columns == 0
             axes.xaxis.set_tick_params(labelbottom=lowest or "x" not in share)
             axes.yaxis.set_tick_params(labelleft=leftmost or "y" not in share)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from service.figures.source import Row, Source
+from service.figures.style import typeset
 from service.reports.wording import (
     ALPHA,
     MOST_NAMED,
@@ -45,9 +46,12 @@ def methods(source: Source) -> Iterator[str]:
     )
     for scheme, how in _SCHEMES.items():
         if chosen := [test for test in tests if test["scheme"] == scheme]:
-            sizes = dict.fromkeys(f"{'all ' * test['exhaustive']}{test['permutations']:,}" for test in chosen)
+            sizes = (
+                f"all {t['permutations']:,} distinct" if t["exhaustive"] else f"{t['permutations']:,} random"
+                for t in chosen
+            )
             which = "" if len(chosen) == len(tests) else f" for {joined(map(_name, chosen))}"
-            count = f"{joined(sizes, 'or')} permutations"
+            count = f"{joined(dict.fromkeys(sizes), 'or')} permutations"
             yield f"The null distribution of the largest mass{which} came from {how} ({count})."
     across = ", but not for the number of effects" if len(tests) > 1 else ""
     yield f"The p values are corrected for all the bins of an effect{across}."
@@ -60,13 +64,19 @@ def _name(test: Row) -> str:
     return f"the {name.replace(':', f' {TIMES} ')} interaction" if ":" in name else f"the effect of {name}"
 
 
-def _cluster(test: Row, cluster: Row) -> str:
+def _direction(source: Source, test: Row, is_positive: bool) -> str:
+    side = "above" if is_positive else "below"
+    if test["design"] == "chance":
+        return f"{side} chance"
+    if test["effect"] in source.request["conditions"]:
+        first, second = dict.fromkeys(row["cell"][test["effect"]] for row in source.result["curves"])
+        return f"{second} {side} {first}"
+    return f"{typeset(test['contrast'])} {side} 0"
+
+
+def _cluster(source: Source, test: Row, cluster: Row) -> str:
     span = " to ".join(dict.fromkeys(exact(cluster[edge]) for edge in ("first_time", "last_time")))
-    direction = ""
-    if test["contrast"]:
-        contrast = test["contrast"].replace(" - ", " minus ").replace(") x (", f") {TIMES} (")
-        contrast = contrast if TIMES in contrast else contrast.removeprefix("(").removesuffix(")")
-        direction = f"{contrast} {'positive' if cluster['mass'] > 0 else 'negative'}; "
+    direction = f"{_direction(source, test, cluster['mass'] > 0)}; " if test["contrast"] else ""
     return f"{span} ({direction}mass = {fixed(cluster['mass'])}, {p_value(cluster['p'])})"
 
 
@@ -80,7 +90,8 @@ def results(source: Source) -> Iterator[str]:
             why = f"largest cluster, {p_value(test['p'])}" if test["clusters"] else "no bin passed the threshold"
             yield f"{subject} was not significant ({why})."
         else:
-            found = [_cluster(test, row) for row in source.rows("clusters", effect=test["effect"]) if row["p"] <= ALPHA]
+            rows = source.rows("clusters", effect=test["effect"])
+            found = [_cluster(source, test, row) for row in rows if row["p"] <= ALPHA]
             clusters = "clusters" if len(found) > 1 else "a cluster"
             yield (
                 f"{subject} was significant, {p_value(test['p'])}. It corresponded to {clusters} in the observed data "

@@ -65,7 +65,8 @@ def model(source: Source) -> Iterator[str]:
         counted(row["n"], nouns[row["column"]]) if row["column"] in nouns else f"{row['n']:,} levels of {row['column']}"
         for row in source.result["samples"]
     ]
-    window = " to ".join(map(exact, request["window"] or ()))
+    times = [row["time"] for row in source.result.get("curves", ())]
+    window = " to ".join(map(exact, (min(times), max(times)) if times else request["window"] or ()))
     yield f"Growth curve analysis (Mirman, Dixon, & Magnuson, 2008) was used to model {_outcome(request)}."
     yield from selection(request)
     yield (

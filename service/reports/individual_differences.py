@@ -33,7 +33,10 @@ def methods(source: Source) -> Iterator[str]:
     )
     tests = {row["p_method"] for row in _pairs(source)[1]}
     if any("across replicates" in test for test in tests):
-        yield "Scores that come from the same trials were tested across replicates that share no noise."
+        yield (
+            "Scores that come from the same trials were tested across replicates that share no noise, so their p does "
+            "not follow from r and n."
+        )
     if any("no replicates" in test for test in tests):
         yield "There were no replicates, so scores that come from the same trials also share those trials' noise."
     if any(row["reliability"] is not None for row in source.result["reliability"]):
@@ -63,6 +66,7 @@ def _correlations(source: Source) -> Iterator[str]:
         return
     found = [
         f"{row['a']} with {row['b']}, r = {bounded(row['r_own'])}, n = {row['n']}, {p_value(row['p'])}"
+        + " across replicates" * ("across replicates" in row["p_method"])
         for row in tested
         if row["p"] < ALPHA
     ]
@@ -94,7 +98,8 @@ def results(source: Source) -> Iterator[str]:
             for row in rows
         }
         if rows:
-            yield _family(rows, statistics, f"{name} correlated with", f"{name} correlated significantly with no score")
+            nothing = f"{name} did not correlate significantly with any score"
+            yield _family(rows, statistics, f"{name} correlated with", nothing)
         else:
             yield f"{name} could not be tested: {why_untested(everything[0])}."
     for name, everything in grouped(source.result["single_cases"], "participant").items():

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 
 from service.figures.source import Row, Source
+from service.figures.style import typeset
 from service.reports.wording import (
-    MINUS,
     MOST_NAMED,
-    TIMES,
     bounded,
     counted,
     exact,
@@ -51,8 +50,8 @@ def _model(request: Row) -> Iterator[str]:
     if not mixed:
         pooled = dict.fromkeys([*factors["beta"], *factors["delta"], *factors["theta"]])
         factors, meanings["beta"] = {"beta": list(pooled), "sigma": factors["sigma"]}, "the typical interval"
-    if varying := [f"{meanings[name]} ({name}) by {joined(by)}" for name, by in factors.items() if by]:
-        yield f"We allowed to vary {joined(varying, separator='; ')}."
+    if varying := [f"{meanings[name]} ({name}) varied by {joined(by)}" for name, by in factors.items() if by]:
+        yield f"In the model, {joined(varying, separator='; ')}."
     personal = "typing speed and the probability of a disfluency" if mixed else "typing speed"
     random = [f"by participant for {personal}"] * bool(request["participant"])
     if random := random + ["by item for typing speed"] * bool(request["item"]):
@@ -113,7 +112,7 @@ def _contrasts(source: Source) -> Iterator[str]:
     for parameter, meaning in _MEANINGS.items():
         unit = "logits" if parameter == "theta" else "log ms"
         parts = [
-            f"{row['label'].replace(' - ', f' {MINUS} ').replace(') x (', f') {TIMES} (')} = {number(row['mean'], 2)}, "
+            f"{typeset(row['label'])} = {number(row['mean'], 2)}, "
             f"95% PI [{number(row['lower'], 2)}, {number(row['upper'], 2)}]{_evidence(row)}"
             for row in chosen[:MOST_NAMED]
             if row["parameter"] == parameter

@@ -72,7 +72,7 @@ def report(source: Source, drawings: Mapping[str, Drawing]) -> Page:
         methods=_paragraph(module.methods(source)),
         results=_paragraph(module.results(source)),
         figures=[
-            (name, base64.b64encode(drawing.content).decode(), drawing.caption)
+            (name, base64.b64encode(drawing.content).decode(), drawing)
             for name, drawing in drawings.items()
             if drawing.applies
         ],

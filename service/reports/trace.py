@@ -72,8 +72,10 @@ def results(source: Source) -> Iterator[str]:
             f"{bounded(np.mean([target for target, *_ in finals]))}."
         )
     for factor, levels in target_curves(source).items():
-        means = (f"{bounded(column(rows, 'probability').mean())} for {level}" for level, rows in levels.items())
-        yield f"By {factor}, the target's mean probability over all cycles was {joined(means)}."
+        means = (
+            f"{bounded(column(rows, 'probability').mean())} for {factor} = {level}" for level, rows in levels.items()
+        )
+        yield f"The target's mean probability over all cycles was {joined(means)}."
     free = grouped((row for row in source.result["words"] if not trials[row["trial"]]["target"]), "trial")
     winners = (max(rows, key=lambda row: row["activation"][-1]) for rows in free.values())
     if named := [f"{row['word']} for {trials[row['trial']]['input']}" for row in winners]:

@@ -36,17 +36,18 @@ def results(source: Source) -> Iterator[str]:
     for shape in shapes[:MOST_NAMED]:
         name = shape["parameter"]
         effects = source.rows("effects", parameter=name)
-        spans = [
-            f"the target's mean probability from {bounded(shape['lowest_mean'])} to {bounded(shape['highest_mean'])}"
-        ]
+        lowest, highest = bounded(shape["lowest_mean"]), bounded(shape["highest_mean"])
+        spans = [f"the target's mean probability ranged from {lowest} to {highest}"]
         spans += [
             f"the {e['name']} effect from {fixed(min(e['sizes']), 3)} to {fixed(max(e['sizes']), 3)}" for e in effects
         ]
-        yield f"Across {name}, values ranged for {joined(spans)}."
+        yield f"Across {name}, {joined(spans)}."
         pairs = grouped(source.rows("correlations", parameter=name), "a", "b")
         known = (pairs[a["name"], b["name"]][0] for a, b in combinations(effects, 2))
-        if found := [f"{row['a']} and {row['b']} effects at r = {bounded(row['r'])}" for row in known if row["r"]]:
-            yield f"Over these steps the {joined(found).replace(' effects at r', ' effects correlated at r')}."
+        if found := [
+            f"{row['a']} and {row['b']} effects correlated at r = {bounded(row['r'])}" for row in known if row["r"]
+        ]:
+            yield f"Over these steps the {joined(found)}."
     yield from rest_in_table(shapes, "parameter", "shapes")
     if source.result["correlations"]:
         yield "These correlations describe smooth changes in the model, so their signs matter more than their sizes."

@@ -1,6 +1,7 @@
 """Numbers and lists as a journal prints them."""
 
 import math
+import re
 from collections.abc import Iterable
 
 from service.figures.source import Row, Source
@@ -34,7 +35,7 @@ def exact(value: float) -> str:
 
 def bounded(value: float, places: int = 2) -> str:
     """Give a number that cannot pass 1, which takes no leading zero."""
-    return fixed(value, places).replace("0.", ".")
+    return re.sub(r"(?<![0-9])0\.", ".", fixed(value, places))
 
 
 def p_value(p: float, name: str = "p") -> str:
