@@ -48,6 +48,7 @@ SCENARIOS = {
     "counterbalanced items": Scenario(replace(ITEMS, items="counterbalanced", item_delay_sd_ms=150, delay_sd_ms=200)),
     "mirman2008, unbalanced": Scenario(RAGGED, options={"structure": "mirman2008"}),
     "binomial, unbalanced": Scenario(replace(RAGGED, groups=(12,)), options=COUNTS | {"family": "binomial"}),
+    "binomial by trial, items": Scenario(ITEMS, options={"outcome": "Looks", "family": "binomial"}),
     "empirical logit": Scenario(Experiment(groups=(12,)), options=COUNTS | {"transform": "empirical_logit"}),
     "formula, intercepts only": Scenario(RAGGED, options={"formula": "Proportion ~ (ot1+ot2+ot3) * A + (1|Subject)"}),
     "formula, crossed intercepts only": Scenario(

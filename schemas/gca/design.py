@@ -75,7 +75,9 @@ def design_model(
     wanted += [([participant, *varying_within(participant)], request.random_order)]
     if item:
         wanted += [([item], request.order), ([item, *varying_within(item)], request.random_order)]
-        wanted += [([participant, item, *varying_within(participant, item)], request.random_order)]
+        # One trial's looks are nearly all or none, so a logistic curve of its own would run off to a step.
+        trial_order = 0 if request.family == "binomial" else request.random_order
+        wanted += [([participant, item, *varying_within(participant, item)], trial_order)]
     random: list[str] = []
     partitions: list[tuple[Ints, int]] = []
     for group, degree in wanted:

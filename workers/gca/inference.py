@@ -22,6 +22,7 @@ from workers.mixed.system import Factorisation, System
 
 ALPHA = 0.05
 _FLAT = 300.0  # an SD this many times every other is as good as a fixed effect
+_RIDGE = 1e-8  # a person's columns may repeat each other once the person is taken out of them
 
 
 class Population:
@@ -115,7 +116,8 @@ class Population:
         spread = _FLAT * np.sqrt(1 + (widened * (products @ widened)).sum())
         for g, group in enumerate(self.flat, groups):
             q = group.columns.count
-            widened[g, :q, :q] = spread * np.linalg.inv(np.linalg.cholesky(products[g, :q, :q])).T
+            own = products[g, :q, :q] * (1 + _RIDGE * np.eye(q))
+            widened[g, :q, :q] = spread * np.linalg.inv(np.linalg.cholesky(own)).T
         return Factorisation.at(self.system, gram, widened)
 
 

@@ -90,23 +90,48 @@ def appendix_a(people: Individuals, simulations: int, rng: np.random.Generator) 
                 nulls.setdefault((a, b), []).append(_paired(drawn[a], drawn[b]))
     joined = {pair: np.concatenate(parts) for pair, parts in nulls.items()}
     joined |= {(b, a): draws.swapaxes(1, 2) for (a, b), draws in joined.items() if a != b}
-    return [
-        {"a": f"{people.within[a]}:{term_name(i)}", "b": f"{people.within[b]}:{term_name(j)}"}
-        | _against_null(series[a][:, i], series[b][:, j], joined[a, b][:, i, j], len(residuals), a == b)
-        for (a, i), (b, j) in permutations(product(factors, degrees), 2)
-        if (a, b) in joined
-    ]
+    rows: dict[tuple[int, int, int, int], Row] = {}
+    for (a, i), (b, j) in permutations(product(factors, degrees), 2):
+        if (a, b) in joined:
+            products = _products_across_replicates(people, a, i, j) if a == b else None
+            row = rows.get((b, j, a, i)) or _pair(
+                series[a][:, i], series[b][:, j], joined[a, b][:, i, j], products, rng
+            )
+            enough = len(residuals) >= _FEWEST_PARTICIPANTS and np.isfinite(row["r"])
+            names = {"a": f"{people.within[a]}:{term_name(i)}", "b": f"{people.within[b]}:{term_name(j)}"}
+            rows[a, i, b, j] = row | names | ({} if enough else {"p": None, "p_method": TOO_FEW})
+    return list(rows.values())
 
 
-def _against_null(a: Floats, b: Floats, null: Floats, participants: int, one_factor: bool) -> Row:
+def _products_across_replicates(people: Individuals, factor: int, first: int, second: int) -> Floats:
+    """Return each participant's covariance of two terms, between cells that the factor's series averages together.
+
+    Two terms of one cell share its noise, and how much of it is noise differs from factor to factor, so no shuffle
+    of the cells gives their null. Different cells share none.
+    """
+    own = np.moveaxis(mean_of_known(people.own, -2), 1 + (factor + 1) % len(people.within), 1)
+    own = own.reshape(*own.shape[:2], -1, own.shape[-1])
+    own = own - mean_of_known(own, 2)[:, :, None]
+    own = np.nan_to_num(own - mean_of_known(own, 0))
+    a, b = own[..., first], own[..., second]
+    return np.asarray((a.sum(axis=1) * b.sum(axis=1) - (a * b).sum(axis=1)).sum(axis=1))
+
+
+def _sign_flip_p(values: Floats, simulations: int, rng: np.random.Generator) -> float:
+    flips = _batches(lambda count: rng.choice([-1.0, 1.0], (count, values.size)) @ values, simulations, values.size)
+    extreme = sum(int(np.count_nonzero(np.abs(sums) >= abs(values.sum()) * (1 - _TIE))) for sums in flips)
+    return (extreme + 1) / (simulations + 1)
+
+
+def _pair(a: Floats, b: Floats, null: Floats, products: Floats | None, rng: np.random.Generator) -> Row:
     both = np.isfinite(a + b)
     r = pearson(a[both], b[both])
     row: Row = {"r": r, "n": int(both.sum()), "p_pearson": p_of_r(r, both.sum() - 2), "null_mean": null.mean()}
-    if participants < _FEWEST_PARTICIPANTS or np.isnan(r):
-        return row | {"p_method": TOO_FEW}
+    if products is not None:
+        method = "signs flipped of participants' covariances across cells that share no noise"
+        return row | {"p": _sign_flip_p(products, null.size, rng), "p_method": method}
     tail = min(np.count_nonzero(null >= r - _TIE), np.count_nonzero(null <= r + _TIE))
-    method = "cells shuffled within participants" if one_factor else "participants' effects flipped in sign"
-    return row | {"p": min(1, 2 * (tail + 1) / (null.size + 1)), "p_method": f"{method}, two-sided"}
+    return row | {"p": min(1, 2 * (tail + 1) / (null.size + 1)), "p_method": "signs flipped of participants' effects"}
 
 
 def variance_ratios(people: Individuals, simulations: int, rng: np.random.Generator) -> list[Row]:
@@ -133,6 +158,4 @@ def _variance_ratio(sides: list[Floats], simulations: int, rng: np.random.Genera
     excess = excess[np.isfinite(excess)]
     if excess.size < _FEWEST_PARTICIPANTS or np.isnan(f):
         return row | {"p_method": TOO_FEW}
-    flips = _batches(lambda count: rng.choice([-1.0, 1.0], (count, excess.size)) @ excess, simulations, excess.size)
-    extreme = sum(np.count_nonzero(np.abs(sums) >= abs(excess.sum()) * (1 - _TIE)) for sums in flips)
-    return row | {"p": (extreme + 1) / (simulations + 1), "p_method": "the two levels swapped within participants"}
+    return row | {"p": _sign_flip_p(excess, simulations, rng), "p_method": "the two levels swapped within participants"}
