@@ -1,0 +1,1 @@
+"""Speed and memory, measured through the service beside its peers. Run them with `make bench`."""

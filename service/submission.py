@@ -1,0 +1,120 @@
+"""From a posted body to a queued job. Nothing is stored until every check has passed."""
+
+import hashlib
+import uuid
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from schemas.base import TABLE_FIELDS, AnalysisRequest
+from schemas.problems import InputError, quoted
+from schemas.registry import Analysis
+from schemas.table import Table
+from service.context import Identity
+from service.errors import Refusal, invalid_fields
+from service.reading import compact, parse_json, read_inline
+from store.callbacks import is_allowed
+from store.jobs import JobRow, Lane, NewJob
+from store.logs import log
+from store.packing import Packed, content_id, pack
+
+
+class Submission:
+    def __init__(self, caller: Identity, analysis: Analysis, idempotency_key: str | None) -> None:
+        self._owner = caller.owner
+        self._store = caller.store
+        self._analysis = analysis
+        self._key = idempotency_key
+        self._new_datasets: list[Packed] = []
+        self.job_id = uuid.uuid4().hex
+        """Known in advance, so that the route can wait for a job that ends before `submit` returns."""
+
+    def submit(self, body: bytes) -> JobRow:
+        fields = parse_json(body)
+        if not isinstance(fields, dict):
+            raise InputError("invalid_request", "The body must be a JSON object of the analysis's fields.")
+        callback_url = self._callback_url(fields.pop("callback_url", None))
+        model = self._analysis.request
+        named = [name for name in TABLE_FIELDS if name in model.model_fields and fields.get(name) is not None]
+        tables = {name: self._inline(fields, name) for name in named if not isinstance(fields[name], str)}
+        request = self._validated(fields)
+
+        fingerprint = self._key and self._fingerprint(request, callback_url)
+        if earlier := self._earlier(fingerprint):
+            return earlier
+        tables |= {name: self._stored(fields[name], name) for name in named if name not in tables}
+        request.check(tables)
+        lane: Lane = "quick" if request.is_quick(tables) else "long"
+
+        for packed in self._new_datasets:
+            self._store.datasets.add(self._owner, packed)
+        job = NewJob(
+            id=self.job_id,
+            owner=self._owner,
+            analysis=self._analysis.name,
+            lane=lane,
+            request=to_json(fields),
+            dataset_ids={fields[name] for name in named},
+            callback_url=callback_url,
+            idempotency_key=self._key,
+            fingerprint=fingerprint,
+        )
+        return self._queue(job)
+
+    def _queue(self, job: NewJob) -> JobRow:
+        if row := self._store.jobs.add(job):
+            log("job_queued", job=job.id, analysis=job.analysis, lane=job.lane, key=job.owner or None)
+            self._store.broker.send(job.lane)
+            return row
+        if earlier := self._earlier(job.fingerprint):  # a retry overtook this request
+            return earlier
+        raise Refusal(409, "idempotency_conflict", "The job with this Idempotency-Key was just deleted. Send it again.")
+
+    def _callback_url(self, url: object) -> str | None:
+        if url is None or (isinstance(url, str) and is_allowed(url, self._store.settings.callback_hosts)):
+            return url
+        detail = (
+            f"This server sends no notices to {quoted(url)}. Give a plain http or https URL whose host the operator "
+            "has listed in TIMECOURSE_CALLBACK_HOSTS, or poll the job."
+        )
+        raise InputError("callback_not_allowed", detail, "callback_url")
+
+    def _inline(self, fields: dict[str, Any], name: str) -> Table:
+        """Put a dataset's id in place of an inline table."""
+        try:
+            frame = compact(read_inline(fields[name]))
+        except InputError as error:
+            raise InputError(error.code, error.detail, name) from None
+        fields[name] = dataset_id = content_id(frame)
+        if table := self._store.datasets.table(self._owner, dataset_id):
+            return table
+        packed = pack(frame, dataset_id)
+        self._new_datasets.append(packed)
+        return self._store.datasets.cache.open(self._owner, dataset_id, packed.parquet)
+
+    def _stored(self, dataset_id: str, name: str) -> Table:
+        if dataset_id.isalnum() and (table := self._store.datasets.table(self._owner, dataset_id)):
+            return table
+        detail = (
+            f"There is no dataset {quoted(dataset_id)}. POST the file to /v1/datasets, and give the `id` from there."
+        )
+        raise InputError("unknown_dataset", detail, name)
+
+    def _validated(self, fields: dict[str, Any]) -> AnalysisRequest:
+        model = self._analysis.request
+        try:
+            return model.model_validate(fields)
+        except ValidationError as error:
+            known = [field.alias or name for name, field in model.model_fields.items()]
+            raise invalid_fields(error.errors(include_input=False), fields, [*known, "callback_url"]) from None
+
+    def _fingerprint(self, request: AnalysisRequest, callback_url: str | None) -> str:
+        return hashlib.sha256(to_json([self._analysis.name, request, callback_url])).hexdigest()
+
+    def _earlier(self, fingerprint: str | None) -> JobRow | None:
+        earlier = self._store.jobs.with_key(self._owner, self._key) if self._key else None
+        if earlier and earlier.fingerprint != fingerprint:
+            detail = f"This Idempotency-Key was used for another request, job {earlier.id}. Give each its own key."
+            raise InputError("idempotency_key_reused", detail, "Idempotency-Key")
+        return earlier

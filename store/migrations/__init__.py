@@ -1,0 +1,1 @@
+"""Alembic's scripts. `store.database` runs them when a process starts."""
