@@ -24,6 +24,8 @@ MAX_TIME_POINTS = 20_000
 MAX_FIXED_COLUMNS = 3_000
 MAX_RANDOM_COLUMNS = 48  # for one grouping factor
 MAX_GROUPING_FACTORS = 12
+MAX_COVARIANCE_PARAMETERS = 1_500
+MAX_SCORES = 300  # curve parameters and effect sizes per participant
 MAX_CROSSED_COLUMNS = 6_000  # random effects outside the largest nested family
 MAX_DESIGN_CELLS = 100_000_000  # curves x columns
 MAX_PERMUTATIONS = 100_000
@@ -57,7 +59,7 @@ MAX_TRACE_REPORTED = 3_000_000  # series x cycles in a result
 MAX_TRACE_UPDATES = 2 * 10**12  # units x cycles x trials x steps
 MAX_TRACE_FIT_PARTICIPANTS = 5_000
 MAX_TRACE_FIT_POINTS = 1_000_000  # participants x curves x times, after pooling
-MAX_TRACE_FIT_TABLE = 100_000_000  # parameter values x curves x cycles
+MAX_TRACE_FIT_TABLE = 250_000_000  # parameter values x curves x cycles
 
 # Fixations and clusters
 MAX_AREAS = 32

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from schemas.fixations.request import check_areas_apart
 from schemas.gca.consistency import check_fields
 from schemas.gca.design import DesignModel, design_model
 from schemas.gca.formula import Formula, parse_formula
@@ -70,6 +71,7 @@ def prepare(request: DesignFields, table: Table) -> Study:
     for name, field in {**categorical, **numeric}.items():
         if name in time_terms:
             raise InputError("reserved_name", f"{quoted(name)} is the name of a time term. Rename the column.", field)
+    check_areas_apart(table, [*categorical, *request.filter])
     rows = _select(request, table, categorical, numeric, "formula" if formulas else "outcome")
     times, time = _time_points(request, rows)
 

@@ -175,3 +175,16 @@ def test_a_binomial_ladder_and_curves(api, design):
     assert deviances[-1] == result["fit"]["deviance"]
     assert column(result["curves"], "fitted") == approx(column(result["curves"], "observed"), abs=0.08)
     assert one(result["effects"], effect="Frequency")["p"] < 0.05
+
+
+def test_the_areas_of_binned_curves_are_not_pooled_by_oversight(api, looks):
+    names = {"Time": "time", "Cohort": "area", "Looks": "looks", "Total": "total", "Proportion": "proportion"}
+    request = {"dataset": upload(api, looks.rename(names)), "outcome": "proportion", "time": "time"}
+    reply = api.submit("gca", request | {"participant": "Subject"})
+    assert (reply.status_code, reply.json()["code"]) == (422, "areas_pooled")
+
+
+def test_an_oversized_model_is_refused_before_it_is_built(api, by_formula):
+    formula = "Proportion ~ Subject*Time*Frequency*Cohort*Vocabulary + (1|Subject)"
+    job = api.job("gca", by_formula(formula, factors=["Time", "Vocabulary"]))
+    assert job["error"]["code"] == "too_large"

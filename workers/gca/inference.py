@@ -10,10 +10,10 @@ from scipy.special import stdtrit
 from schemas.gca.formula import RandomTerm, Term
 from schemas.gca.terms import term_name
 from schemas.limits import MAX_DESIGN_CELLS
-from schemas.problems import InputError, listed
+from schemas.problems import listed
 from schemas.table import Floats
 from workers.gca.matrix import ModelMatrix
-from workers.gca.model import Model, random_group
+from workers.gca.model import Model, check_size, random_group
 from workers.gca.sampling import sampling_of
 from workers.mixed.design import Design
 from workers.mixed.objective import Solution
@@ -69,10 +69,10 @@ class Population:
         )
         """For each coefficient of the model that means the same here, its position here."""
         self.clusterings = sampling.clusterings()
-        if max(len(way.stratum) for way in self.clusterings) * self.fixed.count**2 > MAX_DESIGN_CELLS:
-            raise InputError(
-                "too_large", f"{self.fixed.count} fixed effects are too many to test. Use fewer.", "formula"
-            )
+        self.cells = study.grouped(sampling.conditions)[1]
+        points = min(self.cells * study.times.size, study.time.size)
+        clusters, p = max(len(way.stratum) for way in self.clusterings), self.fixed.count
+        check_size(max(clusters * p, points) * p, MAX_DESIGN_CELLS, "numbers in its tests and bands")
         self.effects: dict[Term, list[int]] = {}
         """The functions of time on which each effect acts."""
         spellings: dict[frozenset[str], Term] = {}
@@ -127,8 +127,7 @@ class Inference:
     def __init__(self, population: Population, solutions: Sequence[Solution], factors: Floats) -> None:
         self.population = population
         fits = [(population.equations(*fit), fit[0].working) for fit in zip(solutions, factors, strict=True)]
-        cells = population.model.study.grouped(population.sampling.conditions)[1]
-        self.sandwich = Sandwich(fits, population.clusterings, cells)
+        self.sandwich = Sandwich(fits, population.clusterings, population.cells)
         self.beta = self.sandwich.beta.copy()
         self.beta[:, list(population.shared.values())] = np.array([s.beta for s in solutions])[
             :, list(population.shared)

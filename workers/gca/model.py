@@ -54,7 +54,9 @@ class NamedGroup:
 def random_group(study: Study, time: TimeBasis, parts: list[RandomTerm]) -> NamedGroup:
     """Join the random terms that share a grouping factor."""
     matrices = [ModelMatrix(study, time, part.terms) for part in parts]
-    _limit(sum(matrix.count for matrix in matrices), limits.MAX_RANDOM_COLUMNS, "random terms for one grouping factor")
+    check_size(
+        sum(matrix.count for matrix in matrices), limits.MAX_RANDOM_COLUMNS, "random terms for one grouping factor"
+    )
     blocks: list[slice] = []
     for part, matrix in zip(parts, matrices, strict=True):
         start, size = blocks[-1].stop if blocks else 0, matrix.count if part.correlated else 1
@@ -65,7 +67,7 @@ def random_group(study: Study, time: TimeBasis, parts: list[RandomTerm]) -> Name
     return NamedGroup(parts[0].group, [name for matrix in matrices for name in matrix.names], group)
 
 
-def _limit(size: int, most: int, what: str) -> None:
+def check_size(size: int, most: int, what: str) -> None:
     if size > most:
         raise InputError("too_large", f"The model has {size} {what}, and the limit is {most}. Simplify it.", "formula")
 
@@ -80,11 +82,12 @@ class Model:
         by_group: dict[frozenset[str], list[RandomTerm]] = {}
         for part in formula.random:
             by_group.setdefault(frozenset(part.group), []).append(part)
-        _limit(self.fixed.count, limits.MAX_FIXED_COLUMNS, "fixed effects")
-        _limit(len(by_group), limits.MAX_GROUPING_FACTORS, "grouping factors")
+        check_size(self.fixed.count, limits.MAX_FIXED_COLUMNS, "fixed effects")
+        check_size(len(by_group), limits.MAX_GROUPING_FACTORS, "grouping factors")
         width = self.fixed.count + len(time.functions) * (len(by_group) + len(time.functions))
-        _limit(study.units * width, limits.MAX_DESIGN_CELLS, "numbers in its design (curves times columns)")
+        check_size(study.units * width, limits.MAX_DESIGN_CELLS, "numbers in its design (curves times columns)")
         self.groups = [random_group(study, time, parts) for parts in by_group.values()]
+        check_size(self.variance_parameters, limits.MAX_COVARIANCE_PARAMETERS, "covariance parameters")
         self.design = Design(self.fixed.columns(), tuple(named.group for named in self.groups))
         self._check_estimable()
         self.system = System(self.design, len(time.functions))
@@ -96,7 +99,7 @@ class Model:
     @property
     def variance_parameters(self) -> int:
         """The covariance parameters, and sigma if there is one."""
-        sizes = [run.stop - run.start for group in self.design.groups for run in group.blocks]
+        sizes = [run.stop - run.start for named in self.groups for run in named.group.blocks]
         return sum(q * (q + 1) // 2 for q in sizes) + (self.study.request.family == "gaussian")
 
     def _check_estimable(self) -> None:

@@ -1,14 +1,17 @@
 """Each participant's curve parameters and effect sizes: the model's estimates, and their own."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from schemas.gca.rows import representatives
 from schemas.gca.terms import term_name
+from schemas.limits import MAX_DESIGN_CELLS, MAX_SCORES
 from schemas.table import Floats, Ints
 from workers.gca.fitting import Fitted
 from workers.gca.inference import Inference
+from workers.gca.model import check_size
 from workers.mixed.design import sum_by
 from workers.mixed.system import Factorisation
 
@@ -53,6 +56,8 @@ class Individuals:
         self.person = person = study.factors[study.request.participant or ""]
         self.within = tuple(name for name in study.request.conditions if not self._is_between(name))
         self.shape = (len(person.levels), *(len(study.factors[name].levels) for name in self.within))
+        check_size((1 + sum(n - 1 for n in self.shape[1:])) * self.population.system.k, MAX_SCORES, "scores")
+        check_size(math.prod(self.shape) * 2 ** len(self.shape) * self.population.system.k, MAX_DESIGN_CELLS, "cells")
         self.slot = np.ravel_multi_index(
             [study.factors[name].codes for name in (person.name, *self.within)], self.shape
         )
@@ -89,7 +94,7 @@ class Individuals:
         if self.cell_group is None:
             return np.empty((*self.shape, 0))
         modes = self.system.of_group(self.effects, self.cell_group)
-        residuals = np.full((int(np.prod(self.shape)), modes.shape[1]), np.nan)
+        residuals = np.full((math.prod(self.shape), modes.shape[1]), np.nan)
         residuals[np.unique(self.slot)] = modes
         return residuals.reshape(*self.shape, -1)
 
@@ -104,7 +109,7 @@ class Individuals:
         grams, crosses = sum_by(code, gram), sum_by(code, residual)
         lengths = np.sqrt(np.maximum(np.einsum("uii->ui", grams), 1e-300))
         full = np.linalg.eigvalsh(grams / lengths[:, None] / lengths[..., None])[:, 0] > 1e-9
-        own = np.full((int(np.prod(self.shape)) * halves, self.system.k), np.nan)
+        own = np.full((math.prod(self.shape) * halves, self.system.k), np.nan)
         own[places[full]] = np.linalg.solve(grams[full], crosses[full, :, None])[..., 0]
         return own.reshape(*self.shape, halves, -1)
 
