@@ -20,8 +20,25 @@ SILENCE_FREQUENCY = 1000.0
 
 # TRACE has four vowels, so each also stands for its nearest neighbours. Words with any other sound are left out.
 PHONEMES = {
-    "P": "p", "B": "b", "T": "t", "D": "d", "K": "k", "G": "g", "S": "s", "SH": "S", "R": "r", "L": "l",
-    "AA": "a", "AO": "a", "AE": "a", "IY": "i", "IH": "i", "UW": "u", "UH": "u", "AH": "^", "ER": "^r",
+    "P": "p",
+    "B": "b",
+    "T": "t",
+    "D": "d",
+    "K": "k",
+    "G": "g",
+    "S": "s",
+    "SH": "S",
+    "R": "r",
+    "L": "l",
+    "AA": "a",
+    "AO": "a",
+    "AE": "a",
+    "IY": "i",
+    "IH": "i",
+    "UW": "u",
+    "UH": "u",
+    "AH": "^",
+    "ER": "^r",
 }
 SHORT_WORDS = ("a", "ah", "at", "be", "do", "is", "it", "or", "to", "up", "us")
 

@@ -8,9 +8,9 @@ from schemas.problems import InputError, quoted
 from schemas.table import Floats
 from schemas.trace.experiment import Experiment
 from schemas.trace.fit_specs import Account, FitFields
-from schemas.trace.parameters import LUCE_K, Parameters, check_variable
+from schemas.trace.parameters import LUCE_K, check_variable
 
-NETWORK_NODES, K_NODES = 11, 17
+FEWEST_NODES, MOST_NODES, K_NODES = 11, 41, 17
 _S = "frequency.phoneme_word"
 
 # Table 6 of Mirman, Dixon & Magnuson (2008), widened so that an estimate near one of its ends has room for its error.
@@ -26,30 +26,24 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Axis:
-    """A parameter's range, with evenly spaced nodes: on a logarithmic scale if the range is positive."""
+    """A parameter's range, along which a place runs from 0 to 1: on a logarithmic scale if the range is positive."""
 
     parameter: str
     low: float
     high: float
-    nodes: int
 
     def value(self, place: Floats | float) -> Floats:
-        share = np.asarray(place) / (self.nodes - 1)
         if self.low > 0:
-            return np.asarray(np.clip(self.low * (self.high / self.low) ** share, self.low, self.high))
-        return np.asarray(self.low + (self.high - self.low) * share)
+            return np.asarray(np.clip(self.low * (self.high / self.low) ** place, self.low, self.high))
+        return np.asarray(self.low + (self.high - self.low) * place)
 
     def place(self, value: float) -> float:
         if self.low > 0:
-            return float((self.nodes - 1) * np.log(value / self.low) / np.log(self.high / self.low))
-        return (self.nodes - 1) * (value - self.low) / (self.high - self.low)
+            return float(np.log(value / self.low) / np.log(self.high / self.low))
+        return (value - self.low) / (self.high - self.low)
 
-    @property
-    def values(self) -> Floats:
-        return self.value(np.arange(self.nodes, dtype=np.float64))
-
-    def settings(self, parameters: Parameters) -> list[Parameters]:
-        return [parameters.with_value(self.parameter, value, "accounts") for value in self.values.tolist()]
+    def nodes(self, count: int) -> Floats:
+        return self.value(np.linspace(0, 1, count))
 
 
 @dataclass(frozen=True)
@@ -98,4 +92,4 @@ def _axis(request: FitFields, account: Account, field: str) -> Axis:
         raise InputError("parameter_out_of_range", f"{detail} Change either.", field)
     for value in (low, high):
         request.varied(name, value, field)
-    return Axis(name, low, high, K_NODES if name == LUCE_K else NETWORK_NODES)
+    return Axis(name, low, high)

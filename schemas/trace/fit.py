@@ -8,7 +8,7 @@ from pydantic import ConfigDict
 from schemas.base import Record
 from schemas.limits import MAX_TRACE_FIT_TABLE
 from schemas.table import Tables
-from schemas.trace.accounts import K_NODES, NETWORK_NODES, read_accounts
+from schemas.trace.accounts import K_NODES, MOST_NODES, read_accounts
 from schemas.trace.experiment import prepare, require_displays
 from schemas.trace.fit_specs import FitFields
 from schemas.trace.gaze import read_gaze
@@ -46,10 +46,14 @@ class FitRequest(FitFields):
         experiment = prepare(self, tables)
         require_displays(experiment)
         axes = read_accounts(self, experiment).axes.values()
-        settings = [self.parameters, *(setting for axis in axes for setting in axis.settings(self.parameters))]
-        check_simulations(experiment, settings * (1 + MOST_BASELINE_MOVES), "accounts")
+        settings = [
+            self.parameters.with_value(axis.parameter, value, "accounts")
+            for axis in axes
+            for value in axis.nodes(MOST_NODES).tolist()
+        ]
+        check_simulations(experiment, [self.parameters, *settings] * (1 + MOST_BASELINE_MOVES), "accounts")
         gaze = read_gaze(self, tables["dataset"], experiment)
-        size = (1 + NETWORK_NODES * len(axes)) * K_NODES * len(gaze.cell_trials) * len(gaze.areas) * experiment.cycles
+        size = (1 + MOST_NODES * len(axes)) * K_NODES * len(gaze.cell_trials) * len(gaze.areas) * experiment.cycles
         fix = "Compare fewer accounts at a time, or leave out `item`."
         require_within(size, MAX_TRACE_FIT_TABLE, "Parameter values x curves x cycles", fix, "accounts")
 

@@ -43,6 +43,15 @@ class Gaze:
     def starts_curve(self) -> Mask:
         return np.append(True, (np.diff(self.participant) != 0) | (np.diff(self.cell) != 0))
 
+    @cached_property
+    def condition(self) -> Ints:
+        """Number each point's combination of the conditions, which pools the items."""
+        return np.unique([repr(cell) for cell in self.cell_conditions], return_inverse=True)[1][self.cell]
+
+    @cached_property
+    def bin(self) -> Ints:
+        return np.unique(self.time, return_inverse=True)[1]
+
 
 def read_gaze(request: FitFields, table: Table, experiment: Experiment) -> Gaze:
     areas, keep = _areas(request, table, experiment)

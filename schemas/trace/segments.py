@@ -30,7 +30,7 @@ class Segment:
 
 
 def read_segments(text: str, language: Language, parameters: Parameters, field: str) -> list[Segment]:
-    segments = []
+    segments: list[Segment] = []
     place = parameters.delta_input
     for token in _TOKEN.finditer(text):
         if token[2]:

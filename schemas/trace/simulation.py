@@ -1,6 +1,6 @@
 """The request and result of `trace`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
@@ -13,9 +13,8 @@ from schemas.trace.workload import MOST_ACTIVE, QUICK_UPDATES, check_simulations
 
 _COLUMNS = ("trial", "input", "word", "role", "position", "phoneme", "cycle", "time", "activation", "probability")
 _QUICK_REPORTED = 300_000
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "trials": [{"input": "-beaker-", "display": ["beaker", "beetle", "speaker", "carrot"]}],
-    "parameters": {"frequency": {"phoneme_word": 0.13}},
     "phonemes": ["b", "p"],
 }
 

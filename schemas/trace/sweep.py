@@ -1,7 +1,7 @@
 """The request and result of `trace-sweep`."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -18,7 +18,7 @@ from schemas.trace.workload import QUICK_UPDATES, check_simulations, require_wit
 
 _COLUMNS = ("parameter", "step", "value", "individual", "cycle", "time", "probability")
 _MOST_EFFECTS = 20
-_EXAMPLE = {
+_EXAMPLE: dict[str, Any] = {
     "design": {"seed": 1},
     "parameters": {"frequency": {"phoneme_word": 0.13}},
     "vary": [

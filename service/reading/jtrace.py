@@ -91,7 +91,9 @@ def _parse(data: bytes) -> Element:
         )
         raise InputError("too_large", detail)
     try:
-        root = fromstring(data.removeprefix(codecs.BOM_UTF8).lstrip())
+        # The parser reads the declared encoding, but only if no blank line comes before the declaration.
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        root = fromstring((data.decode("utf-16") if is_wide else data.removeprefix(codecs.BOM_UTF8)).lstrip())
     except DefusedXmlException:
         raise _malformed("The XML file declares entities, which jTRACE's files never do. Remove its DOCTYPE.") from None
     except (ParseError, LookupError, ValueError) as error:

@@ -1,6 +1,6 @@
 """Warnings about a set of simulations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from schemas.base import Notice
 from schemas.problems import listed
@@ -9,6 +9,7 @@ from schemas.trace.language import SILENCE
 from schemas.trace.parameters import Parameters
 from schemas.trace.segments import extent
 from workers.trace.features import feature_settings
+from workers.trace.listener import Response
 
 
 def input_notices(experiment: Experiment, settings: Iterable[Parameters]) -> Iterator[Notice]:
@@ -40,6 +41,23 @@ def input_notices(experiment: Experiment, settings: Iterable[Parameters]) -> Ite
             f"{next(iter(misaligned.values()))} in the first). Leave `alignment.slice` out to follow the target."
         )
         yield Notice(code="misaligned", message=message)
+
+
+def recognition_notices(experiment: Experiment, responses: Sequence[Response]) -> Iterator[Notice]:
+    """Name the targets that were spoken but end below zero, having lost to a word that may not be on display."""
+    losers = [
+        stimulus.names[0]
+        for stimulus, response in zip(experiment.stimuli, responses, strict=True)
+        if stimulus.names
+        and stimulus.heard.strip(SILENCE) == experiment.lexicon.words[stimulus.display[0]]
+        and response.words.aligned.activation[0, experiment.cycles // 2 :].max() <= 0
+    ]
+    if losers and experiment.request.alignment.type != "average":
+        message = (
+            f"The network does not settle on {listed(dict.fromkeys(losers))}: activation stays below zero in the "
+            "second half of the run. Run the trial without a `display` to see which words win."
+        )
+        yield Notice(code="target_not_recognised", message=message)
 
 
 def runaway_notice(where: str) -> Notice:

@@ -1,5 +1,7 @@
 """From an input to what the feature layer sends up, which depends on no phoneme or word."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from schemas.table import Floats
@@ -8,6 +10,8 @@ from schemas.trace.language import FEATURES, Language
 from schemas.trace.parameters import LEVELS, Parameters
 from workers.trace.kernels import FeatureLayer, Units, hear, render
 from workers.trace.lanes import padded
+
+_FIRST_LEVELS = np.arange(0, FEATURES + 1, LEVELS)
 
 
 def layer_units(parameters: Parameters, layer: str, gain: float) -> Units:
@@ -42,18 +46,16 @@ def feature_drive(
     if rng and noise.input:
         sound += noise.input * rng.standard_normal(sound.shape)
     sound = clamp(sound, units)
-    opening = np.zeros(sound.shape)
-    opening[:, 0] = sound[:, 0]
-    if rng and noise.processing:
-        opening += noise.processing * rng.standard_normal(sound.shape)
-    layer = _layer(sound, opening, language, parameters, units)
+    layer = _layer(sound, language, parameters, units)
     drive = np.zeros((cycles, len(language.symbols), padded(layout.slices)))
     if rng and noise.processing:
-        for cycle in range(1, cycles):
-            layer.net[:] = _by_phase(noise.processing * rng.standard_normal(sound.shape), parameters)
+        for cycle in range(cycles):
+            layer.net[:] += _by_phase(
+                noise.processing * rng.standard_normal(sound.shape), parameters.slices_per_phoneme
+            )
             hear(layer, units, parameters.alpha.feature_phoneme, cycle, cycle + 1, drive)
     else:
-        hear(layer, units, parameters.alpha.feature_phoneme, 1, cycles, drive)
+        hear(layer, units, parameters.alpha.feature_phoneme, 0, cycles, drive)
     return drive
 
 
@@ -67,34 +69,40 @@ def _sound(layout: Layout, parameters: Parameters, units: Units) -> Floats:
     return sound
 
 
-def _layer(sound: Floats, opening: Floats, language: Language, parameters: Parameters, units: Units) -> FeatureLayer:
-    """Build the initial state, which has had one update with the net input `opening`.
-
-    If no unit can send without input, the levels and slices that get none are left out.
-    """
+def _layer(sound: Floats, language: Language, parameters: Parameters, units: Units) -> FeatureLayer:
+    """If no unit can send without input, the levels and slices that get none are left out."""
     is_quiet, rows, end = stays_silent(units, parameters), np.arange(FEATURES), sound.shape[1]
     if is_quiet:
-        is_sounded = sound > 0
-        rows = np.flatnonzero(is_sounded.any(axis=1))
-        end -= int(is_sounded.any(axis=0)[::-1].argmax())
-    start, net = float(clamp(units.rest, units)), _by_phase(opening[rows], parameters)
-    room = np.where(net > 0, units.ceiling - start, start - units.floor)
+        rows = (sound.max(axis=1) > 0).nonzero()[0]
+        end -= int((sound.max(axis=0)[::-1] > 0).argmax())
+    exists = _existing(sound.shape[1], parameters.slices_per_phoneme)
+    sound, patterns, net = sound[rows, :end], language.patterns.T[rows], np.zeros((rows.size, *exists.shape))
+    net[:, 0, 0] = sound[:, 0]
+    features, listeners = patterns.nonzero()
     return FeatureLayer(
-        activation=clamp(start - units.decay * (start - units.rest) + net * room, units),
-        net=np.zeros(net.shape),
-        exists=_by_phase(np.ones((1, sound.shape[1])), parameters)[0],
-        signal=clamp(units.gain * sound[rows, :end], units),
-        first_rows=np.searchsorted(rows, np.arange(0, FEATURES + 1, LEVELS)),
-        patterns=np.ascontiguousarray(language.patterns[:, rows]),
+        activation=np.full(net.shape, min(max(units.rest, units.floor), units.ceiling)),
+        net=net,
+        exists=exists,
+        signal=clamp(units.gain * sound, units),
+        first_rows=rows.searchsorted(_FIRST_LEVELS),
+        first_listeners=features.searchsorted(np.arange(rows.size + 1)),
+        listeners=listeners.copy(),
+        strengths=patterns[features, listeners],
         spreads=np.array(parameters.spread, dtype=np.int64),
+        margin=max(parameters.spread) // parameters.slices_per_phoneme + 1,
         slices_per_cycle=parameters.slices_per_cycle,
         is_quiet=is_quiet,
     )
 
 
-def _by_phase(values: Floats, parameters: Parameters) -> Floats:
+@lru_cache(maxsize=16)
+def _existing(slices: int, phases: int) -> Floats:
+    return np.array(_by_phase(np.ones((1, slices)), phases)[0])
+
+
+def _by_phase(values: Floats, phases: int) -> Floats:
     """Rearrange rows x F as rows x m x padded columns."""
-    (rows, slices), phases = values.shape, parameters.slices_per_phoneme
+    rows, slices = values.shape
     columns = padded(-(-slices // phases))
     wide = np.zeros((rows, columns * phases))
     wide[:, :slices] = values

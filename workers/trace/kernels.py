@@ -36,8 +36,11 @@ class FeatureLayer(NamedTuple):
     exists: Floats  # m x columns: 1 where f < F
     signal: Floats  # rows x slices that sound: the net input that each slice gives when presented
     first_rows: Ints  # 8: where each dimension's rows start
-    patterns: Floats  # phonemes x rows
+    first_listeners: Ints  # rows + 1: where each row starts in the two arrays below
+    listeners: Ints  # the phonemes that have the row's feature
+    strengths: Floats
     spreads: Ints  # 7
+    margin: int  # columns that the widest spread reaches
     slices_per_cycle: int
     is_quiet: bool  # no unit can rise above zero without input
 
@@ -106,55 +109,66 @@ def render(patterns: Floats, durations: Floats, spans: Ints, spreads: Ints, unit
 
 
 @kernel
+def _update_features(layer: FeatureLayer, units: Units, inhibition: float, live: int, positive: Floats) -> None:
+    """Update the first `live` columns, leaving what they sent before in `positive`, between its margins."""
+    activation, net, (_, m, columns), stride = layer.activation, layer.net, layer.activation.shape, positive.shape[2]
+    margin = (stride - columns) // 2
+    for dimension in range(7):
+        low, high = layer.first_rows[dimension], layer.first_rows[dimension + 1]
+        for phase in range(m):
+            for j in range(0, live, LANES):
+                exists, total = load(layer.exists, phase * columns + j), splat(0.0)
+                for row in range(low, high):
+                    total = total + _positive(load(activation, (row * m + phase) * columns + j))
+                for row in range(low, high):
+                    at = (row * m + phase) * columns + j
+                    value = load(activation, at)
+                    sent = _positive(value)
+                    store(positive, (row * m + phase) * stride + margin + j, sent * exists)
+                    arriving = load(net, at) - splat(inhibition) * (total - sent)
+                    store(activation, at, _updated(value, arriving, units.rest, units))
+                    store(net, at, splat(0.0))
+
+
+@kernel
+def _windows(spreads: Ints, m: int, stride: int, margin: int, gain: float) -> tuple[Ints, Floats]:
+    """Return where, in a row of features, a phoneme at slice 0 looks in each dimension, and with what weights."""
+    taps, weights = np.zeros((7, 2 * m * margin), np.int64), np.zeros((7, 2 * m * margin))
+    for dimension, spread in enumerate(spreads):
+        for offset in range(1 - spread, spread):
+            taps[dimension, offset + spread - 1] = offset % m * stride + margin + offset // m
+            weights[dimension, offset + spread - 1] = gain * 3 * (spread - abs(offset)) / (2 * spread * spread + 1)
+    return taps, weights
+
+
+@kernel
 def hear(layer: FeatureLayer, units: Units, gain: float, first: int, stop: int, drive: Floats) -> None:
-    """Run cycles `first` up to `stop` of the feature layer, adding what it sends to drive[cycle, phoneme, slice]."""
-    rows, m, columns = layer.activation.shape
-    activation, net, signal, patterns = layer.activation, layer.net, layer.signal, layer.patterns
-    margin = layer.spreads.max() // m + 1
+    """Run cycles `first` up to `stop` of the feature layer, adding what it sends to drive[cycle, phoneme, slice].
+
+    Cycle 0 is the initial update, whose net input is already in the layer.
+    """
+    net, signal, spreads, first_rows = layer.net, layer.signal, layer.spreads, layer.first_rows
+    first_listeners, listeners, strengths = layer.first_listeners, layer.listeners, layer.strengths
+    (rows, m, columns), (_, phonemes, width), margin = net.shape, drive.shape, layer.margin
     stride = columns + 2 * margin
-    positive, pooled = np.zeros((rows, m, stride)), np.zeros((rows, columns))
-    taps, weights = np.zeros(2 * m * margin, np.int64), np.zeros(2 * m * margin)
+    positive, (taps, weights) = np.zeros((rows, m, stride)), _windows(spreads, m, stride, margin, gain)
     for cycle in range(first, stop):
         presented = min(cycle * layer.slices_per_cycle + 1, signal.shape[1])
-        for f in range((cycle - 1) * layer.slices_per_cycle + 1, presented):
+        for f in range(max((cycle - 1) * layer.slices_per_cycle + 1, 1), presented):
+            phase, j = f % m, f // m
             for row in range(rows):
-                net[row, f % m, f // m] += signal[row, f]
+                net[row, phase, j] += signal[row, f]
         live = min(presented // m + 1, columns) if layer.is_quiet else columns
-        reached = min(live + margin, drive.shape[2])
-        spread = 0
-        for dimension in range(7):
-            low, high = layer.first_rows[dimension], layer.first_rows[dimension + 1]
-            for phase in range(m):
-                for j in range(0, live, LANES):
-                    exists, total = load(layer.exists, phase * columns + j), splat(0.0)
-                    for row in range(low, high):
-                        total = total + _positive(load(activation, (row * m + phase) * columns + j))
-                    for row in range(low, high):
-                        at = (row * m + phase) * columns + j
-                        value = load(activation, at)
-                        sent = _positive(value)
-                        store(positive, (row * m + phase) * stride + margin + j, sent * exists)
-                        arriving = load(net, at) - splat(units.inhibition) * (total - sent)
-                        store(activation, at, _updated(value, arriving, units.rest, units))
-                        store(net, at, splat(0.0))
-            if spread != layer.spreads[dimension]:
-                spread = layer.spreads[dimension]
-                for tap in range(2 * spread - 1):
-                    offset = tap - spread + 1
-                    taps[tap] = offset % m * stride + margin + offset // m
-                    weights[tap] = gain * 3 * (spread - abs(offset)) / (2 * spread * spread + 1)
-            for row in range(low, high):
-                for j in range(0, reached, LANES):
-                    total = splat(0.0)
-                    for tap in range(2 * spread - 1):
-                        total = total + splat(weights[tap]) * load(positive, row * m * stride + taps[tap] + j)
-                    store(pooled, row * columns + j, total)
-        for phoneme in range(patterns.shape[0]):
-            for j in range(0, reached, LANES):
-                total = splat(0.0)
-                for row in range(rows):
-                    total = total + splat(patterns[phoneme, row]) * load(pooled, row * columns + j)
-                store(drive, (cycle * drive.shape[1] + phoneme) * drive.shape[2] + j, total)
+        _update_features(layer, units, units.inhibition if cycle else 0.0, live, positive)
+        for j in range(0, min(live + margin, width), LANES):
+            for dimension in range(7):
+                for row in range(first_rows[dimension], first_rows[dimension + 1]):
+                    total, at = splat(0.0), row * m * stride + j
+                    for tap in range(2 * spreads[dimension] - 1):
+                        total = total + splat(weights[dimension, tap]) * load(positive, at + taps[dimension, tap])
+                    for link in range(first_listeners[row], first_listeners[row + 1]):
+                        at = (cycle * phonemes + listeners[np.uintp(link)]) * width + j
+                        store(drive, at, load(drive, at) + splat(strengths[np.uintp(link)]) * total)
 
 
 @kernel
@@ -286,7 +300,7 @@ def _update_phonemes(
 def _wake(state: State, words: Words, blocks: int) -> None:
     """Start to simulate every word in further blocks.
 
-    Where nothing has excited them, words of one length are all alike, so the first of each group stands in for the rest.
+    Where nothing has excited them, words of one length are all alike, and the first stands in for its group.
     """
     layer, count = state.words, state.words.shape[1]
     for block in range(state.awake[0], blocks):

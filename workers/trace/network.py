@@ -148,9 +148,8 @@ class Run:
 
     def _advance(self, state: State, first: int, stop: int) -> None:
         network, geometry = self._network, self._geometry
-        units = network.phoneme_units, network.word_units
-        links = network.wiring.allophones, geometry.masks, geometry.stride
-        recognise(state, self._words, *units, self._drive, *links, first, stop, self._recording)
+        layers = state, self._words, network.phoneme_units, network.word_units, self._drive
+        recognise(*layers, network.wiring.allophones, geometry.masks, geometry.stride, first, stop, self._recording)
 
 
 def _aligned(shape: tuple[int, int, int]) -> Floats:

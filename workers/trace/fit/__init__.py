@@ -1,15 +1,16 @@
 """The `trace-fit` analysis: which parameter of TRACE explains how people differ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import numpy as np
 import polars as pl
 
 from schemas.base import Notice
+from schemas.gca.rows import combine
 from schemas.problems import listed
-from schemas.table import Table, Tables
-from schemas.trace.accounts import read_accounts
+from schemas.table import Floats, Table, Tables
+from schemas.trace.accounts import MOST_NODES, read_accounts
 from schemas.trace.experiment import prepare
 from schemas.trace.fit import MOST_BASELINE_MOVES, FitRequest, FitResult, NoiseSummary
 from schemas.trace.gaze import Gaze, read_gaze
@@ -22,7 +23,7 @@ from workers.trace.fit.evidence import weigh
 from workers.trace.fit.kernels import DELAY, RATE
 from workers.trace.fit.models import LINKS, parameter_space
 from workers.trace.fit.rows import Findings, Subject, baseline_values
-from workers.trace.fit.tables import Star, simulate_star
+from workers.trace.fit.tables import Star, Tabulator
 from workers.trace.listener import in_threads
 from workers.trace.materials import design_files, lexicon_summary
 
@@ -38,13 +39,12 @@ def run(request: FitRequest, tables: Tables, progress: Progress) -> Outcome[FitR
     fits_baseline = request.baseline == "sample" or (
         request.baseline == "auto" and len(gaze.participants) >= _FEWEST_FOR_BASELINE
     )
+    tabulator = Tabulator(experiment, gaze, accounts)
     rounds, share_of_round = count(), _SIMULATING / (1 + MOST_BASELINE_MOVES * fits_baseline)
 
     def simulate(centre: Parameters) -> Star:
         done = next(rounds)
-        return simulate_star(
-            experiment, gaze, accounts, centre, lambda share: progress(share_of_round * (done + share), "Simulating")
-        )
+        return tabulator.star(centre, lambda share: progress(share_of_round * (done + share), "Simulating"))
 
     space = parameter_space(request, accounts.k, gaze.time)
     baseline = fit_baseline(gaze, accounts, space, simulate(request.parameters), simulate if fits_baseline else None)
@@ -85,7 +85,7 @@ def warm() -> None:
 def _compare(gaze: Gaze, baseline: Baseline) -> tuple[list[Findings], Findings]:
     """Return the findings for participants and any groups, and those for the sample."""
     points, everyone = baseline.noise.points, np.arange(len(gaze.participants))
-    belongs = gaze.groups or [None] * everyone.size
+    belongs: Sequence[str | None] = gaze.groups or (None,) * everyone.size
     people = [Subject(name, belongs[place], np.array([place])) for place, name in enumerate(gaze.participants)]
     groups = [Subject(None, name, np.flatnonzero(np.array(belongs) == name)) for name in sorted({*(gaze.groups or ())})]
     members = [group.members for group in groups]
@@ -101,6 +101,12 @@ def _doubts(gaze: Gaze, baseline: Baseline) -> Iterator[Notice]:
     if baseline.star.runaways:
         notice = runaway_notice(f"at {listed(baseline.star.runaways)}")
         yield Notice(code=notice.code, message=f"{notice.message} Or narrow that account's range.")
+    if rough := baseline.star.rough:
+        message = (
+            f"On these trials TRACE's curves jump as {listed(rough)} changes, because a close contest between two "
+            f"words tips over. Such an estimate is resolved only to 1/{MOST_NODES - 1} of its range: narrow the range."
+        )
+        yield Notice(code="rough_parameter", message=message)
     joint, space = baseline.joint, baseline.joint.models[0].space
     for parameter in (DELAY, RATE):
         value = np.median(joint.models[0].thetas[:, parameter])
@@ -119,8 +125,11 @@ def _doubts(gaze: Gaze, baseline: Baseline) -> Iterator[Notice]:
 def _shared_misfit(gaze: Gaze, baseline: Baseline) -> float:
     """Estimate the size of the residual that participants have in common, from its products between participants."""
     residuals = gaze.observed - baseline.joint.predict(baseline.noise.points, gaze.participant)
-    _, point = np.unique(np.column_stack([gaze.cell, gaze.time]), axis=0, return_inverse=True)
-    counts = np.bincount(point)
-    pairs = int((counts * (counts - 1)).sum()) * residuals.shape[1]
-    products = sum((np.bincount(point, column) ** 2).sum() - column @ column for column in residuals.T)
-    return float(np.sqrt(max(products, 0) / pairs)) if pairs else 0.0
+    point, _ = combine([gaze.condition, gaze.bin], gaze.time.size)
+    own, _ = combine([gaze.participant, point], gaze.time.size)
+
+    def between(values: Floats) -> float:
+        return float(np.sum(np.bincount(point, values) ** 2) - np.sum(np.bincount(own, values) ** 2))
+
+    pairs = between(np.ones(point.size)) * residuals.shape[1]
+    return float(np.sqrt(max(sum(map(between, residuals.T)), 0) / pairs)) if pairs else 0.0

@@ -10,19 +10,19 @@ from itertools import product
 
 import numpy as np
 
-from schemas.table import Floats, Mask
+from schemas.table import Floats
 from schemas.trace.accounts import Accounts
 from schemas.trace.fit import MOST_BASELINE_MOVES, NO_DIFFERENCE
 from schemas.trace.gaze import Gaze
 from schemas.trace.parameters import LUCE_K, Parameters
 from workers.trace.fit.kernels import DELAY, NETWORK, PARAMETERS, RATE, K, Points
-from workers.trace.fit.models import Joint, Model, Space, fit_jointly
+from workers.trace.fit.models import Joint, Model, Space, fit_jointly, only
 from workers.trace.fit.noise import Noise, estimate_noise, first_guess
 from workers.trace.fit.tables import Star
 from workers.trace.listener import in_threads
 
-_GAIN_TO_MOVE = 10.0
-"""In deviance, for one shared parameter: p is about .002."""
+# In deviance. Each participant's own parameters can soak up a little more chance at some shared values than at others.
+_GAIN_TO_MOVE, _GAIN_PER_PARTICIPANT = 10.0, 0.5
 _STARTING_RATES = (4, 6, 9, 13, 19, 28)
 _STARTING_DELAYS = 25
 _STARTING_PEOPLE = 12
@@ -46,24 +46,24 @@ def fit_baseline(
     noise = first_guess(gaze)
     joint = _first_fit(noise.points, star, space, len(gaze.participants))
     noise, joint = _reweighted(gaze, noise, joint)
+    decision, common = joint.models[0], joint.common.copy()
+    common[K] = np.median(decision.thetas[:, K]) if simulate else space.start[K]
+    typical = replace(decision, name=NO_DIFFERENCE, varies=()).refit(noise.points, common, only(K))
+    shared = space.shared | only(K) if simulate else space.shared
+    noise, joint = _reweighted(gaze, noise, Joint([decision, typical], common, shared))
     moves: dict[str, Floats] = {}
     for _ in range(MOST_BASELINE_MOVES):
         if not simulate or not (move := _best_move(noise.points, accounts, star, joint)):
             break
         name, moves[name], moved = move
         star = simulate(star.centre.with_value(name, moves[name][0], "accounts"))
-        model = replace(moved.models[0], table=star.at_centre, axis=None)
-        noise, joint = _reweighted(gaze, noise, Joint([model], moved.common, space.shared))
-    decision, common = joint.models[0], joint.common.copy()
-    common[K] = np.median(decision.thetas[:, K]) if simulate else space.start[K]
-    shared = _with(space.shared, K) if simulate else space.shared
-    singles = [decision, *(_along(accounts, star, name, decision, (NETWORK,), common[K]) for name in accounts.axes)]
-    noise, joint = _reweighted(gaze, noise, fit_jointly(noise.points, singles, common, shared))
+        models = [replace(model, table=star.at_centre, axis=None) for model in moved.models]
+        noise, joint = _reweighted(gaze, noise, Joint(models, moved.common, shared))
+    singles = [
+        replace(_along(accounts, star, name, joint.models[1]), name=name, varies=(NETWORK,)) for name in accounts.axes
+    ]
+    noise, joint = _reweighted(gaze, noise, fit_jointly(noise.points, [*joint.models, *singles], joint.common, shared))
     return Baseline(star, joint, noise, moves, list(_accounts(noise.points, accounts, star, joint)))
-
-
-def _with(mask: Mask, parameter: int) -> Mask:
-    return mask | (np.arange(PARAMETERS) == parameter)
 
 
 def _reweighted(gaze: Gaze, noise: Noise, joint: Joint) -> tuple[Noise, Joint]:
@@ -82,32 +82,29 @@ def _first_fit(points: Points, star: Star, space: Space, participants: int) -> J
     grid = np.tile(space.start, (len(options[0]) * len(options[1]), 1))
     grid[:, [DELAY, RATE]] = list(product(*options))
     people = model.people[:: -(-participants // _STARTING_PEOPLE)]
-    only_k = _with(np.zeros(PARAMETERS, dtype=np.bool_), K)
-    deviances = model.solve(points, np.tile(people, len(grid)), grid.repeat(people.size, axis=0), only_k)[:, 0]
+    deviances = model.solve(points, np.tile(people, len(grid)), grid.repeat(people.size, axis=0), only(K))[:, 0]
     common = grid[deviances.reshape(len(grid), -1).sum(axis=1).argmin()]
     model.thetas[:] = common
     return fit_jointly(points, [model], common, space.shared)
 
 
-def _along(accounts: Accounts, star: Star, name: str, start: Model, varies: tuple[int, ...], k: float | None) -> Model:
-    """Return a model on one axis, with everyone at the star's centre and otherwise as in `start`."""
-    axis, thetas = accounts.axes[name], start.thetas.copy()
+def _along(accounts: Accounts, star: Star, name: str, model: Model) -> Model:
+    """Return the same model as a point on one axis."""
+    axis, thetas = accounts.axes[name], model.thetas.copy()
     thetas[:, NETWORK] = axis.place(star.centre.value_of(name))
-    if k is not None:
-        thetas[:, K] = k
-    return replace(start, name=name, table=star.along[name], axis=axis, varies=varies, thetas=thetas)
+    return replace(model, table=star.along[name], axis=axis, thetas=thetas)
 
 
 def _best_move(points: Points, accounts: Accounts, star: Star, joint: Joint) -> tuple[str, Floats, Joint] | None:
     """Find the network parameter whose shared value most improves the fit, if any does so clearly."""
 
     def shift(name: str) -> Joint:
-        model, common = _along(accounts, star, name, joint.models[0], (K,), None), joint.common.copy()
-        common[NETWORK] = model.thetas[0, NETWORK]
-        return fit_jointly(points, [model], common, _with(joint.shared, NETWORK))
+        models, common = [_along(accounts, star, name, model) for model in joint.models], joint.common.copy()
+        common[NETWORK] = models[0].thetas[0, NETWORK]
+        return fit_jointly(points, models, common, joint.shared | only(NETWORK))
 
     best = min(in_threads(shift, list(accounts.axes)), key=lambda shifted: shifted.deviance, default=joint)
-    if joint.deviance - best.deviance < _GAIN_TO_MOVE:
+    if joint.deviance - best.deviance < _GAIN_TO_MOVE + _GAIN_PER_PARTICIPANT * joint.choices.size:
         return None
     name, values = best.models[0].describe(NETWORK, shared_interval(best, points, NETWORK))
     return name, values, best
@@ -121,13 +118,11 @@ def shared_interval(joint: Joint, points: Points, parameter: int) -> Floats:
 
 
 def _accounts(points: Points, accounts: Accounts, star: Star, joint: Joint) -> Iterator[Model]:
-    decision = joint.models[0]
-    yield replace(decision, name=NO_DIFFERENCE, varies=()).refit(points, joint.common, _with(joint.shared, K))
-    yield decision
     singles = {model.name: model for model in joint.models}
+    yield from (singles[NO_DIFFERENCE], singles[LUCE_K])
     for name, with_k in accounts.rivals:
         if with_k:
-            both = _along(accounts, star, name, decision, (NETWORK, K), None)
-            yield replace(both, name=f"{name}+{LUCE_K}").refit(points)
+            both = _along(accounts, star, name, singles[LUCE_K])
+            yield replace(both, name=f"{name}+{LUCE_K}", varies=(NETWORK, K)).refit(points)
         else:
             yield singles[name]

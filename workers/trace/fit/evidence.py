@@ -6,13 +6,14 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.special import stdtrit
 
-from schemas.table import Floats, Ints, Mask
+from schemas.table import Floats, Ints
+from schemas.trace.accounts import MOST_NODES
 from workers.trace.fit.kernels import PARAMETERS, Points
-from workers.trace.fit.models import Joint, Model, eliminate
+from workers.trace.fit.models import Joint, Model, eliminate, only
 from workers.trace.fit.noise import FOLDS
 
 _Z = 1.959964
-_PROFILE_PLACES = 25
+_PROFILE_PLACES = MOST_NODES
 _FINE_PLACES = 1201
 FEWEST_IN_GROUP = 3
 
@@ -64,15 +65,11 @@ def weigh(points: Points, model: Model, joint: Joint, groups: list[Ints] | None)
     return evidence, _weigh_groups(points, model, profiles, groups, shifts, shared) if groups else None
 
 
-def _without(mask: Mask, parameter: int) -> Mask:
-    return mask & (np.arange(PARAMETERS) != parameter)
-
-
 def _profile(points: Points, model: Model, parameter: int) -> Profile:
     places = np.linspace(model.space.low[parameter], model.space.high[parameter], _PROFILE_PLACES)
     thetas = model.thetas.repeat(places.size, axis=0)
     thetas[:, parameter] = np.tile(places, model.people.size)
-    deviances = model.solve(points, model.people.repeat(places.size), thetas, _without(model.own, parameter))[:, 0]
+    deviances = model.solve(points, model.people.repeat(places.size), thetas, model.own & ~only(parameter))[:, 0]
     return Profile(places, deviances.reshape(-1, places.size), thetas.reshape(-1, places.size, PARAMETERS))
 
 
@@ -124,7 +121,7 @@ def _weigh_groups(
             thetas[members, parameter] = places[total.argmin()]
             found.append(_score_reaches(places, slopes[members], int(total.argmin())))
         reaches[parameter] = np.array(found)
-        least = model.solve(points, model.people, thetas, _without(model.own, parameter))[:, 0]
+        least = model.solve(points, model.people, thetas, model.own & ~only(parameter))[:, 0]
         model = replace(model, thetas=thetas, deviances=least)
     intervals = {}
     for parameter in np.flatnonzero(model.own).tolist():

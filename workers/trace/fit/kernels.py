@@ -1,7 +1,7 @@
 """Least squares of tabulated TRACE curves on gaze, one participant at a time.
 
 A `table` holds choice probabilities by network node, k node, cell, area and cycle. `theta` holds the seven parameters
-below; the first two are places between the table's nodes.
+below; the first two are places from 0 to 1 along the table's evenly spaced nodes.
 """
 
 from typing import NamedTuple
@@ -41,8 +41,8 @@ def _cubic_weights(place: float, nodes: int, weights: Floats) -> int:
     if nodes == 1:
         weights[0] = 1.0
         return 0
-    first = min(max(int(place) - 1, 0), nodes - 4)
-    x = place - first
+    first = min(max(int(place * (nodes - 1)) - 1, 0), nodes - 4)
+    x = place * (nodes - 1) - first
     weights[0] = -(x - 1) * (x - 2) * (x - 3) / 6
     weights[1] = x * (x - 2) * (x - 3) / 2
     weights[2] = -x * (x - 1) * (x - 3) / 2

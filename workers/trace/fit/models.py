@@ -6,14 +6,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from schemas.table import Floats, Ints, Mask
-from schemas.trace.accounts import NETWORK_NODES, Axis
+from schemas.trace.accounts import Axis
 from schemas.trace.fit_specs import FitFields
 from workers.trace.fit import kernels
 from workers.trace.fit.kernels import DELAY, NETWORK, NO_FOLD, PARAMETERS, CurveTable, K, Points
 
 LINKS = ("delay_ms", "ms_per_cycle", "lag_ms", "initial_share", "final_share")
+MARGIN = 4.0
+"""A wrong curve beats the true one by this much deviance at most 2.3% of the time, however near the two are."""
+_K_PRIOR_SD = 0.35
+"""Of the baseline's log k around the request's. Gaze hardly tells a high k from a higher one with slower cycles."""
 _MOST_STEPS = 40
 _SMALL_GAIN = 0.02
+
+
+def only(parameter: int) -> Mask:
+    return np.asarray(np.arange(PARAMETERS) == parameter)
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Space:
 
 
 def parameter_space(request: FitFields, k: Axis, times: Floats) -> Space:
-    ranges = [(0, NETWORK_NODES - 1), (0, k.nodes - 1), (times.min() - 1000, times.max()), (2, 50), (0, 800)]
+    ranges = [(0, 1), (0, 1), (times.min() - 1000, times.max()), (2, 50), (0, 800)]
     low, high = np.array([*ranges, (0, 1), (0.2, 1)], dtype=np.float64).T.copy()
     roles = ["", "", *(getattr(request, name) for name in LINKS)]
     start = np.array([0, k.place(request.luce_k), times.min(), 10, 100, 1, 1], dtype=np.float64)
@@ -95,29 +103,46 @@ class Model:
 
 @dataclass(frozen=True)
 class Joint:
-    """Shared parameters, with each participant under whichever of the models fits them best."""
+    """Shared parameters, with each participant under whichever of the models fits them best.
+
+    A parameter of one's own costs the margin. Without that, the shared parameters would drift to wherever people's own
+    can follow the most noise.
+    """
 
     models: Sequence[Model]
     common: Floats
     shared: Mask
 
     @property
+    def _costs(self) -> Floats:
+        return np.array([model.deviances + MARGIN * len(model.varies) for model in self.models])
+
+    @property
     def choices(self) -> Ints:
-        return np.argmin([model.deviances for model in self.models], axis=0)
+        return np.asarray(self._costs.argmin(axis=0))
 
     @property
     def deviance(self) -> float:
-        return float(np.min([model.deviances for model in self.models], axis=0).sum())
+        return float(self._costs.min(axis=0).sum() + self._prior_on_k[0] ** 2)
+
+    @property
+    def _prior_on_k(self) -> Floats:
+        """The prior as one more whitened residual, followed by its slopes."""
+        space = self.models[0].space
+        slope = self.shared[K] * np.log(space.k.high / space.k.low) / _K_PRIOR_SD
+        return np.append(slope * (space.start[K] - self.common[K]), slope * only(K))
 
     def predict(self, points: Points, participant: Ints) -> Floats:
-        fitted, chosen = np.empty(points.observed.shape), self.choices[participant]
+        """Return each participant's closest curves, at no cost, so that a departure is not taken for noise."""
+        fitted = np.empty(points.observed.shape)
+        chosen = np.argmin([model.deviances for model in self.models], axis=0)[participant]
         for place in np.unique(chosen):
             fitted[chosen == place] = self.models[place].predict(points)[chosen == place]
         return fitted
 
     def gram(self, points: Points) -> Floats:
         """Return the cross-products of the shared parameters, with everyone's own profiled out."""
-        total, choices = np.zeros((PARAMETERS + 1, PARAMETERS + 1)), self.choices
+        total, choices = np.outer(self._prior_on_k, self._prior_on_k), self.choices
         for place, model in enumerate(self.models):
             people = np.flatnonzero(choices == place)
             thetas = model.thetas[people]

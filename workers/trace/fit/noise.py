@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.table import Floats, Ints
+from schemas.table import Floats
 from schemas.trace.gaze import Gaze
 from workers.trace.fit.kernels import Points
 
@@ -34,7 +34,7 @@ class Noise:
 
 def first_guess(gaze: Gaze) -> Noise:
     """Return a rough allowance, for the first fit."""
-    _, time = np.unique(gaze.time, return_inverse=True)
+    time = gaze.bin
     sums = np.array([np.bincount(time, gaze.weight * column) for column in gaze.observed.T]).T
     return estimate_noise(gaze, (sums / np.bincount(time, gaze.weight)[:, None])[time])
 
@@ -51,9 +51,10 @@ def estimate_noise(gaze: Gaze, fitted: Floats) -> Noise:
     new_share = np.clip(1 - carry**2 * np.roll(variance, 1) / variance, (1 - carry**2) / 2, 1)
     whitening = _inverse_roots(covariances) * np.sqrt(gaze.weight / new_share)[:, None, None]
     innovations = np.einsum("pca,pa->pc", whitening, residuals - carry[:, None] * previous)
-    innovations = innovations[:, np.abs(innovations).max(axis=0) > 1e-3 * np.abs(innovations).max()]
-    scale, scales = _scales(gaze, innovations)
-    inflation = _inflation(gaze, innovations / np.sqrt(scales)[:, None])
+    # The variances are least exact near a ceiling or floor, so the points away from them set the scale.
+    emphasis = np.diagonal(covariances, axis1=1, axis2=2)
+    scale, scales = _scales(gaze, innovations[:, 0] ** 2, emphasis[:, 0] / emphasis[:, 0].mean())
+    inflation = _inflation(gaze, innovations / np.sqrt(scales)[:, None], emphasis)
     whitening /= np.sqrt(scales * inflation)[:, None, None]
     return Noise(_points(gaze, carry, whitening), bin_ms, rho, scale, inflation)
 
@@ -74,36 +75,31 @@ def _inverse_roots(covariances: Floats) -> Floats:
     return np.asarray(np.linalg.inv(np.linalg.cholesky(covariances)), dtype=np.float64)
 
 
-def _scales(gaze: Gaze, innovations: Floats) -> tuple[float, Floats]:
+def _scales(gaze: Gaze, squares: Floats, emphasis: Floats) -> tuple[float, Floats]:
     """Return the common scale and each point's. A noisy participant gets a wider one; nobody gets a narrower.
 
-    The first component, which is the first area, sets it: where the areas fill the screen the last is redundant.
+    The first area sets it: where the areas fill the screen, the last adds nothing of its own.
     """
-    squares = innovations[:, :1].sum(axis=1) ** 2
-    common = max(float(squares.mean()), _LEAST_SCALE)
-    own = (np.bincount(gaze.participant, squares) + _PRIOR_POINTS * common) / (
-        np.bincount(gaze.participant) + _PRIOR_POINTS
-    )
+    common = max(float(np.average(squares, weights=emphasis)), _LEAST_SCALE)
+    sums, counts = np.bincount(gaze.participant, emphasis * squares), np.bincount(gaze.participant, emphasis)
+    own = (sums + _PRIOR_POINTS * common) / (counts + _PRIOR_POINTS)
     return common, np.maximum(own, common)[gaze.participant]
 
 
-def _inflation(gaze: Gaze, innovations: Floats) -> float:
+def _inflation(gaze: Gaze, innovations: Floats, emphasis: Floats) -> float:
     """Measure what is left over in sums of innovations: slow drift, item effects, and misfit."""
     starts = np.flatnonzero(gaze.starts_curve)
     curve = gaze.starts_curve.cumsum() - 1
     blocks = np.flatnonzero((np.arange(curve.size) - starts[curve]) % _BLOCK_POINTS == 0)
-    ratios = [1.0, *np.mean(_standard_sums(innovations, blocks) ** 2, axis=0)]
+    weighted = np.sqrt(emphasis) * innovations
+    ratios = [1.0, *(np.sum(np.add.reduceat(weighted, blocks) ** 2, axis=0) / emphasis.sum(axis=0))]
     # A participant's own parameters absorb their mean, so whole curves are compared within the participant.
     owner = gaze.participant[starts]
     if (freedom := starts.size - len(gaze.participants)) > 0:
-        for sums in _standard_sums(innovations, starts).T:
+        for sums in (np.add.reduceat(weighted, starts) / np.sqrt(np.add.reduceat(emphasis, starts))).T:
             means = np.bincount(owner, sums) / np.bincount(owner)
             ratios.append(np.sum((sums - means[owner]) ** 2) / freedom)
     return float(max(ratios))
-
-
-def _standard_sums(innovations: Floats, starts: Ints) -> Floats:
-    return np.add.reduceat(innovations, starts) / np.sqrt(np.diff(starts, append=len(innovations)))[:, None]
 
 
 def _points(gaze: Gaze, carry: Floats, whitening: Floats) -> Points:

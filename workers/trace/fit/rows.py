@@ -34,10 +34,11 @@ class Findings:
         self._names = [one.model.name for one in evidence]
         self._fitted = [one.model.predict(points) for one in evidence]
         held_out = np.array([one.held_out for one in evidence])
+        deviances = np.array([one.model.deviances for one in evidence])
         self._contests: list[Contest] = [
-            across_participants(self._names, held_out[:, subject.members])
+            across_participants(self._names, held_out[:, subject.members], subject.group is not None)
             if subject.participant is None
-            else within_participant(self._names, held_out[:, subject.members[0]])
+            else within_participant(self._names, held_out[:, subject.members[0]], deviances[:, subject.members[0]])
             for subject in subjects
         ]
         owners = np.zeros(len(gaze.participants), dtype=np.int64)
@@ -87,9 +88,8 @@ class Findings:
 
     def curves(self) -> Iterator[FittedCurve]:
         gaze = self._gaze
-        _, conditions = np.unique([repr(cell) for cell in gaze.cell_conditions], return_inverse=True)
-        curve, _ = combine([self._owner, conditions[gaze.cell]], gaze.time.size)
-        point, count = combine([curve, np.unique(gaze.time, return_inverse=True)[1]], gaze.time.size)
+        curve, _ = combine([self._owner, gaze.condition], gaze.time.size)
+        point, count = combine([curve, gaze.bin], gaze.time.size)
         examples = representatives(point, count)
         observed, *fitted = (
             np.array([self._means(point, column) for column in values.T]) for values in (gaze.observed, *self._fitted)

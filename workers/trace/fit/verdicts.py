@@ -11,9 +11,8 @@ from schemas.table import Floats, Mask
 from schemas.trace.fit import NO_DIFFERENCE, Verdict
 from schemas.trace.parameters import LUCE_K
 from workers.trace.fit.evidence import FEWEST_IN_GROUP
+from workers.trace.fit.models import MARGIN
 
-MARGIN = 4.0
-"""A wrong curve beats the true one by this much deviance at most 2.3% of the time, however near the two are."""
 _CONFIDENCE = 0.975
 
 
@@ -55,16 +54,23 @@ class Contest:
         )
 
 
-def within_participant(names: Sequence[str], held_out: Floats) -> Contest:
-    return Contest(names, held_out, None, held_out - held_out[:, None] > MARGIN)
+def within_participant(names: Sequence[str], held_out: Floats, deviances: Floats) -> Contest:
+    """A win must also hold on all of the data, since the split into folds adds chance of its own."""
+    return Contest(
+        names, held_out, None, np.minimum(held_out - held_out[:, None], deviances - deviances[:, None]) > MARGIN
+    )
 
 
-def across_participants(names: Sequence[str], held_out: Floats) -> Contest:
-    """`held_out` is accounts x participants. A win must clear the margin and hold across people, by a paired t-test."""
+def across_participants(names: Sequence[str], held_out: Floats, is_group: bool) -> Contest:
+    """`held_out` is accounts x participants. A win must clear the margin and hold across people, by a paired t-test.
+
+    That a sample's participants differ at all needs only the margin: a few who clearly do are enough.
+    """
     totals, count = held_out.sum(axis=1), held_out.shape[1]
     if count < FEWEST_IN_GROUP:
         return Contest(names, totals, None, np.zeros((totals.size,) * 2, dtype=np.bool_))
     errors = (held_out - held_out[:, None]).std(axis=2, ddof=1) * np.sqrt(count)
-    return Contest(
-        names, totals, errors, totals - totals[:, None] > np.maximum(MARGIN, stdtrit(count - 1, _CONFIDENCE) * errors)
-    )
+    needed = np.maximum(MARGIN, stdtrit(count - 1, _CONFIDENCE) * errors)
+    if not is_group:
+        needed[:, names.index(NO_DIFFERENCE)] = MARGIN
+    return Contest(names, totals, errors, totals - totals[:, None] > needed)
