@@ -25,13 +25,13 @@ def statistics(sheet: Sheet, source: Source) -> str:
     tests = sheet.page(source.result["effects"], _PANELS_PER_PAGE, "effects")
     bins, clusters = (grouped(source.result[table], "effect") for table in ("bins", "clusters"))
     panels = sheet.panels([test["effect"] for test in tests], 2 if len(tests) in (2, 4) else 3, share="x")
-    key = {}
+    key: dict[str, object] = {}
     for test, axes in zip(tests, panels, strict=True):
         rows = bins[test["effect"]]
         time, statistic, threshold = (column(rows, field) for field in ("time", "statistic", "threshold"))
         margin = np.diff(time).min() / 2 if time.size > 1 else 0.5
         axes.plot(time, statistic, color="black", linewidth=1.1, marker="o" if time.size == 1 else "")
-        for side in (1, -1) if test["statistic"] == "t" else (1,):
+        for side in (1, -1) if test["contrast"] else (1,):
             (key["Threshold"],) = axes.plot(time, side * threshold, color=GREY, linestyle="--", linewidth=0.8)
         for cluster in clusters.get(test["effect"], []):
             name, colour = ("Cluster, p ≤ .05", COLOURS[5]) if cluster["p"] <= _ALPHA else ("Cluster, p > .05", "#BBB")
@@ -44,7 +44,7 @@ def statistics(sheet: Sheet, source: Source) -> str:
     signs = "; ".join(typeset(test["contrast"]) for test in tests if test["contrast"])
     return (
         "The test statistic in each bin, the threshold that forms clusters, and the clusters. "
-        f"{signs and f't has the sign of {signs}. '}"
+        f"{signs and f'It has the sign of {signs}. '}"
         "A cluster's edges do not show when an effect begins or ends."
     )
 

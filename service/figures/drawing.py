@@ -5,17 +5,19 @@ import logging
 import textwrap
 import warnings
 from functools import lru_cache
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from service.figures import figure_module
 from service.figures.source import Source
 from service.figures.style import Drawing, NothingToDraw, Options, Sheet
 
 _SHIPPED_FONT = "DejaVu Sans"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.sans-serif": ["Arial", "Liberation Sans", _SHIPPED_FONT],
     "font.size": 9,
     "text.parse_math": False,  # a label may hold dollar signs
@@ -76,6 +78,8 @@ def draw(source: Source, name: str, options: Options) -> Drawing:
             caption, applies = str(reason), False
             sheet = Sheet(Figure(figsize=(5, 1)), options)
             sheet.figure.text(0.5, 0.5, textwrap.fill(caption, 70), ha="center", va="center")
+        ConstrainedLayoutEngine().execute(sheet.figure)
+        sheet.figure.set_layout_engine(None)  # or saving would draw everything twice
         image = io.BytesIO()
         undated = {"Date": None} if options.format == "svg" else {}
         sheet.figure.savefig(image, format=options.format, dpi=options.dpi, metadata=undated)

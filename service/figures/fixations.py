@@ -8,7 +8,7 @@ from schemas.table import Table
 from service.figures.cells import spread
 from service.figures.gca import PARTICIPANTS_PER_PAGE
 from service.figures.source import MADE_DATASET, Source, column
-from service.figures.style import COLOURS, GREY, NothingToDraw, Sheet, mean_curve, pen
+from service.figures.style import COLOURS, GREY, Look, NothingToDraw, Sheet, mean_curve, pen
 
 NEEDS = (MADE_DATASET,)
 
@@ -89,8 +89,8 @@ def track_loss(sheet: Sheet, source: Source) -> str:
     # A bar holds its upper edge, as the limit does.
     heights = [np.histogram(np.maximum(loss[np.isfinite(loss)] - 1e-9, 0), edges)[0] for loss in (kept, excluded)]
     (axes,) = sheet.panels([""])
-    look = {"width": 5, "align": "edge", "edgecolor": "white", "linewidth": 0.5}
-    bars = [
+    look: Look = {"width": 5, "align": "edge", "edgecolor": "white", "linewidth": 0.5}
+    bars: list[object] = [
         axes.bar(edges[:-1], heights[0], color=COLOURS[0], **look),
         axes.bar(edges[:-1], heights[1], bottom=heights[0], color=COLOURS[4], hatch="///", **look),
     ]

@@ -11,11 +11,13 @@ from service.figures.style import (
     COLOURS,
     GREY,
     MOST_VECTOR_POINTS,
+    Look,
     NothingToDraw,
     Sheet,
     band,
     forest,
     pen,
+    person_fit,
     points,
     reach,
     rule,
@@ -49,6 +51,8 @@ def curves(sheet: Sheet, source: Source) -> str:
     caption = "Observed means (symbols, ±1 SE across participants) and fitted curves (lines, with pointwise 95% bands)."
     if source.request["family"] == "binomial":
         caption += " The fit is for a typical participant, so it can be more extreme than the mean."
+    if source.request["covariates"]:
+        caption += " Covariates are at their means."
     return caption
 
 
@@ -62,9 +66,7 @@ def participants(sheet: Sheet, source: Source) -> str:
         for series, condition in enumerate(conditions):
             if (part := parts.get((person, condition))) is not None:
                 time, observed, fitted = part.select("time", "observed", "fitted").to_numpy().T
-                look = {"color": pen(series)["color"], "alpha": 0.6, "markeredgewidth": 0, "rasterized": dense}
-                axes.plot(time, observed, ".", markersize=3.5, **look)
-                axes.plot(time, fitted, linewidth=0.9, **pen(series))
+                person_fit(axes, time, observed, fitted, series, dense=dense)
     sheet.legend(conditions)
     sheet.label(source.request["time"], outcome_name(source.request))
     return "Each participant's observed means (dots) and fitted curves (lines), random effects included."
@@ -97,7 +99,12 @@ def residuals(sheet: Sheet, source: Source) -> str:
     if sample.height < frame.height:
         sheet.notes.append(f"The dots in A and B are a random {sample.height:,} of {frame.height:,}.")
     by_time, by_fit, normal = sheet.panels(["", "", ""], share="y")
-    dots = {"color": GREY, "markersize": 3, "markeredgewidth": 0, "alpha": max(0.08, min(0.7, 600 / sample.height))}
+    dots: Look = {
+        "color": GREY,
+        "markersize": 3,
+        "markeredgewidth": 0,
+        "alpha": max(0.08, min(0.7, 600 / sample.height)),
+    }
     for axes, field in ((by_time, "time"), (by_fit, "fitted")):
         axes.plot(sample[field], sample["residual"], ".", rasterized=sample.height > MOST_VECTOR_POINTS, **dots)
         rule(axes, y=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from service.figures import gca
 from service.figures.source import Row, Source, column, grouped
-from service.figures.style import COLOURS, GREY, MOST_VECTOR_POINTS, NothingToDraw, Sheet, rule, shown
+from service.figures.style import COLOURS, GREY, MOST_VECTOR_POINTS, Look, NothingToDraw, Sheet, rule, shown
 
 NEEDS = gca.NEEDS
 
@@ -20,7 +20,7 @@ def _ranked(sheet: Sheet, rows: list[Row], name: str) -> None:
     for score, axes in zip(chosen, sheet.panels(chosen, 4, share="x"), strict=True):
         estimate, se, own = (column(scores[score], field) for field in ("estimate", "se", "own"))
         order, rank = np.argsort(estimate), np.arange(1, estimate.size + 1)
-        look = {"markersize": 2.8, "linestyle": "none", "rasterized": len(rows) > MOST_VECTOR_POINTS}
+        look: Look = {"markersize": 2.8, "linestyle": "none", "rasterized": len(rows) > MOST_VECTOR_POINTS}
         (alone,) = axes.plot(rank, own[order], marker="x", color=GREY, markeredgewidth=0.6, **look)
         model = axes.errorbar(rank, estimate[order], se[order], marker="o", color=COLOURS[0], elinewidth=0.6, **look)
         axes.locator_params(axis="x", integer=True)
@@ -57,7 +57,11 @@ def correlations(sheet: Sheet, source: Source) -> str:
     titles = ["" if r is None else f"r = {r:.2f}".replace("0.", ".").replace("-", "\N{MINUS SIGN}") for r in values]
     for (a, b), title, axes in zip(chosen, titles, sheet.panels([""] * len(chosen), share=""), strict=True):
         axes.set_title(title, loc="right")
-        look = {"color": COLOURS[0], "alpha": 0.75, "rasterized": len(scores[a]) * len(chosen) > MOST_VECTOR_POINTS}
+        look: Look = {
+            "color": COLOURS[0],
+            "alpha": 0.75,
+            "rasterized": len(scores[a]) * len(chosen) > MOST_VECTOR_POINTS,
+        }
         axes.plot(column(scores[a], "own"), column(scores[b], "own"), "o", markeredgewidth=0, **look)
         axes.set(xlabel=shown(a, 28), ylabel=shown(b, 28))
     return f"Participants' {what}, from their own data and so not shrunk. r is taken within any groups of participants."

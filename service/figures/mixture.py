@@ -14,6 +14,7 @@ from service.figures.style import (
     COLOURS,
     GREY,
     MOST_SERIES,
+    Look,
     NothingToDraw,
     Sheet,
     forest,
@@ -41,7 +42,7 @@ def _along_a_factor(sheet: Sheet, request: Row, rows: list[Row], errors: Floats,
     ranks = {factor: _level_ranks(rows, factor) for factor in factors}
     along = max(ranks, key=lambda factor: len(ranks[factor]), default="")
     ticks = ranks.pop(along, {"All intervals": 0})
-    placed = [
+    placed: list[Row] = [
         row | {"cell": {f: row["cell"][f] for f in ranks}, "x": ticks.get(row["cell"].get(along), 0), "error": error}
         for row, error in zip(rows, errors.T, strict=True)
     ]
@@ -116,7 +117,8 @@ def _log_ms(axes: Axes, lowest: float, highest: float) -> None:
 
 def predictive(sheet: Sheet, source: Source) -> str:
     models = grouped(source.result["predictive_histogram"], "model")
-    names, key = sheet.page(models, _MODELS_PER_PAGE, "models"), {}
+    names = sheet.page(models, _MODELS_PER_PAGE, "models")
+    key: dict[str, object] = {}
     for name, axes in zip(names, sheet.panels(names), strict=True):
         rows = models[name]
         edges = np.append(column(rows, "from_ms"), rows[-1]["to_ms"])
@@ -139,7 +141,7 @@ def participants(sheet: Sheet, source: Source) -> str:
     (axes,) = sheet.panels([""])
     x, y = "fluent_ms", "pause_probability"
     x_error, y_error = (reach(rows, name, f"{name}_lower", f"{name}_upper") for name in (x, y))
-    look = {"color": COLOURS[0], "ecolor": GREY, "elinewidth": 0.4, "rasterized": len(rows) > 500}
+    look: Look = {"color": COLOURS[0], "ecolor": GREY, "elinewidth": 0.4, "rasterized": len(rows) > 500}
     axes.errorbar(column(rows, x), column(rows, y), y_error, x_error, "o", **look)
     sheet.label("Median fluent interval (ms)", "Probability of a disfluency")
     return "Each participant's typing speed and probability of a disfluency, with 95% probability intervals."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 T = TypeVar("T")
+Look = dict[str, Any]
+"""Keyword arguments for matplotlib."""
 
 # Okabe & Ito's colour-blind-safe palette, without the yellow that vanishes on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -29,8 +32,9 @@ MOST_VECTOR_POINTS = 1500
 
 _MARKERS = "os^DvPX<"
 _DASHES = ("-", "--", "-.", ":")
-_MOST_MARKED_POINTS = 45
+_MOST_MARKED_POINTS, _MOST_VECTOR_BARS = 45, 200
 _CHARACTERS_PER_INCH = 14
+_MINUS, _LEFT_TO_RIGHT = " \N{MINUS SIGN} ", "\N{LEFT-TO-RIGHT MARK}"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ufffe\uffff]")
 
 
@@ -59,33 +63,47 @@ class Drawing:
 def shown(label: object, longest: int = 40) -> str:
     """Fit a user's text on one line. Labels tend to differ at an end, so the middle gives way."""
     text = _UNPRINTABLE.sub(" ", str(label))
-    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
+    if len(text) > longest:
+        text = f"{text[: longest // 2]}…{text[-((longest - 1) // 2) :]}"
+    if _MINUS in text and any(unicodedata.bidirectional(character) in ("R", "AL") for character in text):
+        # Two right-to-left levels would swap sides, and the difference would seem to have the other sign.
+        return _LEFT_TO_RIGHT + text.replace(_MINUS, f"{_LEFT_TO_RIGHT}{_MINUS}{_LEFT_TO_RIGHT}")
+    return text
 
 
 def typeset(contrast: str) -> str:
     """Give a result's label for a contrast its proper signs."""
-    return contrast.replace(" - ", " \N{MINUS SIGN} ").replace(") x (", ") \N{MULTIPLICATION SIGN} (")
+    return contrast.replace(" - ", _MINUS).replace(") x (", ") \N{MULTIPLICATION SIGN} (")
 
 
-def pen(series: int) -> dict[str, Any]:
+def pen(series: int) -> Look:
     """Series differ in more than colour, so that they survive printing in grey."""
     return {"color": COLOURS[series % len(COLOURS)], "linestyle": _DASHES[series % len(_DASHES)]}
 
 
-def mark(series: int) -> dict[str, Any]:
+def mark(series: int) -> Look:
     return {"color": COLOURS[series % len(COLOURS)], "marker": _MARKERS[series % len(_MARKERS)]}
 
 
 def points(axes: Axes, x: Floats, y: Floats, error: Floats | None, series: int, size: float = 3.5) -> None:
     """Draw observed values. `error` is the length of each bar, or two rows of lengths below and above."""
-    crowded = x.size > _MOST_MARKED_POINTS
-    look = {"markersize": size / 2.5, "elinewidth": 0.3, "alpha": 0.6} if crowded else {"markersize": size}
-    look = {"elinewidth": 0.7, "markeredgewidth": 0, "rasterized": x.size > 5 * _MOST_MARKED_POINTS} | look
+    look: Look = {"markersize": size, "elinewidth": 0.7, "markeredgewidth": 0}
+    if x.size > _MOST_MARKED_POINTS:
+        look |= {"markersize": size / 2.5, "elinewidth": 0.3, "alpha": 0.6, "zorder": 1}
+        look["rasterized"] = x.size > _MOST_VECTOR_BARS
     axes.errorbar(x, y, error, linestyle="none", **mark(series), **look)
 
 
+def person_fit(axes: Axes, time: Floats, observed: Floats, fitted: Floats, series: int, *, dense: bool) -> None:
+    """Draw one participant's dots and line. Dots lie behind every line, where they rasterise as one layer."""
+    size = 3.5 if time.size <= _MOST_MARKED_POINTS else 1.5
+    look: Look = {"color": pen(series)["color"], "alpha": 0.6, "markeredgewidth": 0, "zorder": 1, "rasterized": dense}
+    axes.plot(time, observed, ".", markersize=size, **look)
+    axes.plot(time, fitted, linewidth=0.9, **pen(series))
+
+
 def band(axes: Axes, x: Floats, lower: Floats, upper: Floats, series: int) -> None:
-    look = {"color": pen(series)["color"], "rasterized": x.size > MOST_VECTOR_POINTS}
+    look = {"color": pen(series)["color"], "rasterized": x.size > _MOST_VECTOR_BARS}
     axes.fill_between(x, lower, upper, alpha=0.16, linewidth=0, **look)
 
 
@@ -103,7 +121,7 @@ def reach(rows: Sequence[Row], centre: str, lower: str = "lower", upper: str = "
 
 
 def rule(axes: Axes, *, x: float | None = None, y: float | None = None) -> None:
-    look: dict[str, Any] = {"color": GREY, "linewidth": 0.6, "zorder": 0}
+    look: Look = {"color": GREY, "linewidth": 0.6, "zorder": 0}
     if x is not None:
         axes.axvline(x, **look)
     if y is not None:

@@ -6,7 +6,7 @@ from schemas.trace.parameters import LUCE_K
 from service.figures.cells import spread
 from service.figures.gca import PARTICIPANTS_PER_PAGE
 from service.figures.source import Row, Source, column, grouped
-from service.figures.style import NothingToDraw, Sheet, forest, pen, points, reach
+from service.figures.style import MOST_VECTOR_POINTS, NothingToDraw, Sheet, forest, pen, person_fit, points, reach
 
 _AXES = "Time from word onset (ms)", "Proportion of looks"
 _PANELS_PER_PAGE = 12
@@ -48,9 +48,9 @@ def participants(sheet: Sheet, source: Source) -> str:
     chosen = sheet.page(people, PARTICIPANTS_PER_PAGE, "participants")
     for person, axes in zip(chosen, sheet.panels(chosen, 5), strict=True):
         for area, rows in grouped(people[person], "area").items():
-            mean, look = _mean(rows), pen(areas.index(area))
-            axes.plot(mean["time"], mean["observed"], ".", markersize=3.5, markeredgewidth=0, color=look["color"])
-            axes.plot(mean["time"], mean["fitted"], linewidth=0.9, **look)
+            mean = _mean(rows)
+            dense = mean["time"].size * len(chosen) > MOST_VECTOR_POINTS
+            person_fit(axes, mean["time"], mean["observed"], mean["fitted"], areas.index(area), dense=dense)
     sheet.legend(areas, "Area")
     sheet.label(*_AXES)
     return "Each participant's looks (dots) and their best account's fit (lines), averaged over the conditions."

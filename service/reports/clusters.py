@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from service.figures.source import Row, Source
+from service.figures.source import Row, Source, grouped
 from service.figures.style import typeset
 from service.reports.wording import (
     ALPHA,
@@ -21,9 +21,17 @@ from service.reports.wording import (
 TITLE = "Cluster-based permutation tests"
 TABLES = ("effects", "clusters")
 
+_STATISTICS = {"t": "t", "F": "F", "z": "Welch's test between groups, expressed as z"}
+_DESIGNS = {
+    "within": "effects within participants",
+    "between": "effects between participants",
+    "mixed": "interactions of within and between conditions",
+    "chance": "tests against chance",
+}
 _SCHEMES = {
-    "sign_flips": "flipping the sign of each participant's whole difference curve",
-    "group_permutations": "reassigning whole participants to groups",
+    "sign_flips": "flipping the sign of each participant's whole curve of differences",
+    "shuffles": "reassigning whole participants to groups",
+    "both": "both reassigning participants to groups and flipping the sign of their residuals, keeping the larger p",
 }
 
 
@@ -38,21 +46,20 @@ def methods(source: Source) -> Iterator[str]:
         f"{counted(max(test['participants'] for test in tests), 'participant')}."
     )
     yield from selection(request)
-    statistics = joined(dict.fromkeys(test["statistic"] for test in tests), "or")
+    statistics = joined((name for key, name in _STATISTICS.items() if source.rows("effects", statistic=key)), "or")
     yield (
         f"Each effect was tested in each bin with {statistics}. Neighbouring bins with an uncorrected, two-sided "
         f"p < {exact(request['threshold_p']).removeprefix('0')} formed a cluster, whose mass was the sum of their "
         "statistics."
     )
-    for scheme, how in _SCHEMES.items():
-        if chosen := [test for test in tests if test["scheme"] == scheme]:
-            sizes = (
-                f"all {t['permutations']:,} distinct" if t["exhaustive"] else f"{t['permutations']:,} random"
-                for t in chosen
-            )
-            which = "" if len(chosen) == len(tests) else f" for {joined(map(_name, chosen))}"
-            count = f"{joined(dict.fromkeys(sizes), 'or')} permutations"
-            yield f"The null distribution of the largest mass{which} came from {how} ({count})."
+    for scheme, chosen in grouped(tests, "scheme").items():
+        sizes = (
+            f"all {t['permutations']:,} distinct" if t["exhaustive"] else f"{t['permutations']:,} random"
+            for t in chosen
+        )
+        which = "" if len(chosen) == len(tests) else f" for {joined(_DESIGNS[d] for d in grouped(chosen, 'design'))}"
+        count = f"{joined(dict.fromkeys(sizes), 'or')} permutations"
+        yield f"The null distribution of the largest mass{which} came from {_SCHEMES[scheme]} ({count})."
     across = ", but not for the number of effects" if len(tests) > 1 else ""
     yield f"The p values are corrected for all the bins of an effect{across}."
 

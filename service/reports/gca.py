@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from schemas.gca.analysis import GcaRequest
 from schemas.gca.terms import term_name
-from service.figures.source import Row, Source, matching
+from service.figures.source import Row, Source
 from service.reports import lme4
 from service.reports.wording import (
     ALPHA,
@@ -27,6 +27,7 @@ from service.reports.wording import (
 TITLE = "Growth curve analysis"
 TABLES = ("effects", "term_tests", "pairwise", "fixed_effects")
 
+_MOST_PAIRS = 3
 _CRITERIA = {
     "ML": "maximum likelihood",
     "REML": "restricted maximum likelihood",
@@ -94,6 +95,9 @@ def model(source: Source) -> Iterator[str]:
 def methods(source: Source) -> Iterator[str]:
     yield from model(source)
     if source.result["effects"]:
+        has_pairs = any(
+            test["df"] > 1 and source.rows("pairwise", effect=test["effect"]) for test in source.result["term_tests"]
+        )
         over = joined(row["column"] for row in source.result["samples"])
         yield (
             "Because neighbouring time bins are correlated, effects were tested with small-sample cluster-robust "
@@ -101,7 +105,8 @@ def methods(source: Source) -> Iterator[str]:
         )
         yield (
             "Each effect was first tested over all its time terms together, averaging over the other conditions. "
-            "A significant effect (p < .05) was then tested on each term, with Holm's adjustment."
+            "A significant effect (p < .05) was then tested on each term, with Holm's adjustment for the terms"
+            f"{', and on each pair of levels, with the same for the pairs' * has_pairs}."
         )
 
 
@@ -115,14 +120,32 @@ def _difference(row: Row) -> str:
     return f"{row['a']} minus {row['b']} = {number(row['estimate'])}, {interval(row)}"
 
 
-def _term(test: Row, pairs: list[Row]) -> str:
-    """Say which way an effect on one time term goes, where a pair of levels can tell."""
+def _slope(source: Source, test: Row) -> Row | None:
+    """Return a covariate's coefficient on a time term, unless an interaction makes it a simple effect."""
+    name, request = test["effect"], source.request
+    if any(name in row["effect"].split(":") and row["effect"] != name for row in source.result["effects"]):
+        return None
+    prefix = "t" if request["polynomial"] == "natural" else "ot"
+    on_term = {term_name(k): {name, f"{prefix}{k}"} if k else {name} for k in range(request["order"] + 1)}
+    wanted = on_term.get(test["term"])
+    return next((row for row in source.result["fixed_effects"] if set(row["term"].split(":")) == wanted), None)
+
+
+def _term(source: Source, test: Row) -> str:
+    """Give the test of an effect on one time term, and which way the effect goes."""
     term = "intercept" if test["term"] == "intercept" else f"{test['term']} term"
     statistics = f"{_f_test(test)}, {p_value(test['p_holm'], 'adjusted p')}"
+    pairs = source.rows("pairwise", effect=test["effect"], term=test["term"], within=None)
+    clear = [f"{_difference(pair)}, {p_value(pair['p_holm'], 'adjusted p')}" for pair in pairs if _passes(pair)]
     if len(pairs) == 1:
-        return f"the {term} ({_difference(pairs[0])}, {statistics})"
-    clear = (f"{_difference(pair)}, {p_value(pair['p_holm'], 'adjusted p')}" for pair in pairs if _passes(pair))
-    return f"the {term} ({'; '.join(filter(None, [statistics, joined(clear, separator='; ')]))})"
+        statistics = f"{_difference(pairs[0])}, {statistics}"
+    elif len(clear) > _MOST_PAIRS:
+        statistics += f"; {len(clear):,} of {len(pairs):,} pairs of levels differed"
+    elif pairs:
+        statistics = "; ".join([statistics, *clear])
+    elif (slope := _slope(source, test)) and slope["p"] is not None:
+        statistics = f"slope = {number(slope['estimate'])}, {interval(slope)}, {statistics}"
+    return f"the {term} ({statistics})"
 
 
 def _passes(row: Row) -> bool:
@@ -139,8 +162,8 @@ def _effect(source: Source, effect: Row) -> Iterator[str]:
     yield f"{subject} was {'' if effect['p'] < ALPHA else 'not '}significant, {_f_test(effect)}."
     if effect["p"] >= ALPHA:
         return
-    tests, pairs = source.rows("term_tests", effect=name), source.rows("pairwise", effect=name, within=None)
-    if found := [_term(test, matching(pairs, term=test["term"])) for test in tests if _passes(test)]:
+    tests = source.rows("term_tests", effect=name)
+    if found := [_term(source, test) for test in tests if _passes(test)]:
         yield f"It was significant on {joined(found)}."
     if others := [test for test in tests if test["p_holm"] is not None and not _passes(test)]:
         terms = f"{joined((test['term'] for test in others), 'or')} term"

@@ -49,7 +49,7 @@ def _page(template: str, allowed: str, **values: Any) -> Page:
 
 def _paragraph(sentences: Iterable[str]) -> Markup:
     """Join plain text, and set statistical symbols in italics."""
-    return Markup(_SYMBOL.sub(r"<i>\1</i>", escape(" ".join(sentences))))
+    return Markup(_SYMBOL.sub(r"<i>\1</i>", str(escape(" ".join(sentences)))))
 
 
 def _request(source: Source) -> str | None:

@@ -18,7 +18,7 @@ def number(value: float | None, digits: int = 3) -> str:
     """Give at least `digits` significant digits."""
     if value is None:
         return "undefined"
-    if not value or 1e-4 <= abs(value) < 1e9:
+    if not value or 1e-6 <= abs(value) < 1e9:
         places = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
         return fixed(value, places)
     return f"{value:.{digits - 1}e}".replace("-", MINUS)

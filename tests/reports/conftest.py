@@ -1,14 +1,11 @@
 import functools
-import json
 import os
 import shutil
 import subprocess
 
 import pytest
 
-from benchmarks.processes import ROOT
-
-REQUESTS = ROOT / "examples" / "requests"
+from benchmarks.reports import example_request
 
 
 def _missing(what):
@@ -40,11 +37,7 @@ def example(api):
     """Run a request of examples/requests, with any fields changed, and return its job."""
 
     def run(name, **changes):
-        request = json.loads((REQUESTS / f"{name}.json").read_text(encoding="utf-8")) | changes
-        for field, value in request.items():
-            if isinstance(value, dict) and "$upload" in value:
-                request[field] = api.upload((REQUESTS / value["$upload"]).read_bytes())
-        job = api.job(name.partition(".")[0], request)
+        job = api.job(name.partition(".")[0], example_request(api, name) | changes)
         assert job["status"] == "succeeded", job["error"]
         return job
 

@@ -35,9 +35,10 @@ def run(api, program, r_with, tmp_path):
 def test_a_client_prints_the_tests_and_saves_the_report(run, example, tmp_path, language):
     ran = run(language, DATA)
     assert ran.returncode == 0, ran.stderr
+    lines = [re.split("[ ,]+", line) for line in ran.stdout.splitlines()]
     for effect in example("gca")["result"]["effects"]:
-        line = re.search(rf"(?m)^[\d ]*{effect['effect']}[ ,](\S+|\s+\S+)", ran.stdout)[1]
-        assert float(line.partition(",")[0]) == pytest.approx(effect["p"], rel=1e-5)
+        (line,) = (words for words in lines if effect["effect"] in words)
+        assert pytest.approx(effect["p"], rel=1e-5) in [float(word) for word in line if word.startswith("0.")]
     assert "±1 SE" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

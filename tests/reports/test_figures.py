@@ -19,7 +19,7 @@ from benchmarks.processes import ROOT, Server, eventually
 from schemas.registry import ANALYSES
 from service.figures import gca
 from service.figures.source import Source
-from service.figures.style import Options, Sheet
+from service.figures.style import Options, Sheet, shown, typeset
 from tests.reports.reading import part, report_of
 
 
@@ -35,6 +35,7 @@ def curves(people, levels, times, label="level {}"):
     person, level, time = np.indices((people, levels, times)).reshape(3, -1)
     names = {"who": [f"p{i:04}" for i in person], "what": [label.format(i) for i in level], "when": time}
     rng = np.random.default_rng(1)
+    names["team"] = np.where(person % 3, "large", "small")
     frame = pl.DataFrame(names | {"y": rng.normal(size=people)[person] + level + rng.normal(size=time.size)})
     return frame.write_csv().encode()
 
@@ -75,6 +76,7 @@ def test_every_analysis_has_a_report_with_figures(api, analysis):
         ("gca", lambda api: design(api, 2, 14, 4, order=1)),
         ("individual-differences", lambda api: design(api, 4, 1, 3, conditions=[], order=0)),
         ("clusters", lambda api: design(api, 8, 3, 1, chance=0)),
+        ("clusters", lambda api: design(api, 15, 2, 5, conditions=["team", "what"])),
         ("mixture", lambda _: smallest("mixture", components=1, participant=None, contrasts=[], alternatives=[])),
         ("trace", lambda _: {"trials": [{"input": "-bik^r-"}], "cycles": 1}),
         ("trace-sweep", lambda _: smallest("trace-sweep", effects=[], vary=smallest("trace-sweep")["vary"][:1])),
@@ -102,6 +104,10 @@ def test_the_curves_show_the_results_own_numbers(fitted):
     assert symbols.get_xydata().tolist() == [[row["time"], row["observed"]] for row in rows]
     bars = np.array(many.containers[1][2][0].get_segments())
     assert bars[:, 1, 1] - bars[:, 0, 1] == pytest.approx([2 * row["se"] for row in rows])
+
+
+def test_right_to_left_levels_keep_their_sides_of_a_difference():
+    assert shown(typeset("אחד - שלש")) == "\u200eאחד\u200e \u2212 \u200eשלש"
 
 
 def test_a_png_is_as_wide_as_a_page_at_300_dpi(api, fitted):

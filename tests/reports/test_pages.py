@@ -51,6 +51,7 @@ def test_markup_in_a_report_stays_text(api, visit, marked_up):
     expect(page.locator("#warnings")).to_contain_text("<script>")
     expect(page.locator("#table-pairwise")).to_contain_text(MATHS)
     expect(page.locator("#script")).to_contain_text(SCRIPT)
+    expect(page.locator("#results i")).to_contain_text(["F", "p"])
     assert page.locator("script, b, img:not(figure > img)").count() == 0
     assert page.evaluate("window.ran") is None
 

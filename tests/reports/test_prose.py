@@ -64,6 +64,16 @@ def test_a_difference_has_the_sign_of_the_data(api):
     assert "0 to 5 (rare below common;" in part(report_of(api, clusters), "results")
 
 
+def test_a_covariate_is_given_with_its_slope(api):
+    rows = [
+        {"who": f"s{age}", "age": age, "when": time, "y": -3 * age + (age * age + time * age) % 5 / 100}
+        for age in range(12)
+        for time in range(6)
+    ]
+    request = {"dataset": rows, "outcome": "y", "time": "when", "participant": "who", "covariates": ["age"], "order": 1}
+    assert f"on the intercept (slope = {MINUS}3.00" in results_of("gca", api.analyse("gca", request))
+
+
 def test_an_effect_with_no_test_is_not_called_insignificant(api, example):
     text = part(report_of(api, example("gca", filter={"Subject": ["S01", "S02"]}, order=0)), "results")
     assert "The effect of Frequency could not be tested: too few" in text
