@@ -26,4 +26,4 @@ from_conda_forge() {
 }
 
 from_conda_forge servers postgresql redis-server docker-compose
-from_conda_forge r 'r-lme4>=2.0' r-lmertest r-jsonlite r-curl
+from_conda_forge r 'r-lme4>=2.0' r-jsonlite r-curl

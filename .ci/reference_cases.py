@@ -1,4 +1,4 @@
-"""Posts every reference case to a scratch server: python .ci/reference_cases.py FOLDER"""
+"""Posts every reference case to a scratch server: python .ci/reference_cases.py FOLDER [CASES...]"""
 
 import importlib
 import operator
@@ -8,9 +8,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 sys.path[:0] = [str(Path(__file__).resolve().parent.parent), str(Path(sys.argv[1], "tools").resolve())]
-
-from benchmarks.processes import Server
-
+processes = importlib.import_module("benchmarks.processes")
 conformance = importlib.import_module("conformance")
 mismatches, same_key = conformance.mismatches, conformance.same_key
 
@@ -26,6 +24,6 @@ def mismatches_by_exact_level(client, path):
 
 
 conformance.mismatches = mismatches_by_exact_level
-with TemporaryDirectory() as folder, Server(Path(folder)) as server:
+with TemporaryDirectory() as folder, processes.Server(Path(folder)) as server:
     sys.argv[1:2] = [server.api.url]
     sys.exit(conformance.main())

@@ -14,7 +14,6 @@ import contextlib
 import importlib
 import json
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -26,7 +25,7 @@ from typing import Self
 
 import psutil
 
-from benchmarks.processes import COMMAND, ROOT, Json, Server, environment
+from benchmarks.processes import Json, Server, command
 
 Peers = Mapping[str, Callable[[], float | None]]
 
@@ -35,6 +34,7 @@ _MOST_REPEATS = 25
 _REPEAT_SECONDS = 2
 _NO_REPEAT_SECONDS = 20
 _SAMPLE_SECONDS = 0.02
+_LONGEST_JOB_SECONDS = 1800
 
 
 def duration(seconds: float | None) -> str:
@@ -114,13 +114,18 @@ class Harness:
         self, name: str, workload: str, request: Json, peers: Peers | None = None, *, command_line: bool = True
     ) -> Row:
         """Time a whole job, from posting the request to having the reply's bytes."""
-        uploaded = {key: self.api.upload(value) if isinstance(value, bytes) else value for key, value in request.items()}
+        uploaded = {
+            key: self.api.upload(value) if isinstance(value, bytes) else value for key, value in request.items()
+        }
         body, replies = json.dumps(uploaded).encode(), []
 
         def post() -> None:
             reply = self.api.http.post(f"/v1/analyses/{name}", content=body, headers={"Prefer": "wait=300"})
             assert reply.is_success, reply.text
-            while reply.status_code == 202 or b'"finished_at":null' in reply.content[:2000]:
+            deadline = time.monotonic() + _LONGEST_JOB_SECONDS
+            while b'"finished_at":null' in reply.content[:2000]:  # parsing a large result is not ours to time
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"{name}, {workload}: unfinished after {_LONGEST_JOB_SECONDS} s")
                 reply = self.api.http.get(reply.json()["links"]["self"], headers={"Prefer": "wait=300"})
             replies[:] = [reply]
 
@@ -142,8 +147,7 @@ class Harness:
             (self.folder / key).write_bytes(content)
         path = self.folder / "request.json"
         path.write_text(json.dumps(request | {key: {"$upload": key} for key in files}), encoding="utf-8")
-        command = [*COMMAND, "run", name, str(path)]
-        return _timed(lambda: subprocess.run(command, env=environment(), cwd=ROOT, check=True, capture_output=True))
+        return _timed(lambda: command("run", name, path, seconds=_LONGEST_JOB_SECONDS).check_returncode())
 
     @contextlib.contextmanager
     def _peak_memory(self) -> Iterator[list[int]]:

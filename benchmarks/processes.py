@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 COMMAND = [sys.executable, "-m", "service.cli"]
 ROOT = Path(__file__).resolve().parent.parent
-_JOB_SECONDS = 1800
+JOB_SECONDS = 600
 
 
 def free_port() -> int:
@@ -43,6 +43,14 @@ def environment(**settings: object) -> dict[str, str]:
     return inherited | chosen
 
 
+def command(*arguments: object, seconds: float = JOB_SECONDS, **settings: object) -> subprocess.CompletedProcess[str]:
+    """Run a `timecourse` command to its end."""
+    words = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(
+        words, env=environment(**settings), cwd=ROOT, capture_output=True, encoding="utf-8", timeout=seconds
+    )
+
+
 class Api:
     def __init__(self, url: str, key: str | None = None) -> None:
         self.url = url
@@ -58,10 +66,12 @@ class Api:
         """Post a request without waiting for its job."""
         return self.http.post(f"/v1/analyses/{analysis}", json=request, headers=headers)
 
-    def wait(self, job: Json) -> Json:
+    def wait(self, job: Json, seconds: float = JOB_SECONDS) -> Json:
         """Return a job once it has ended, however it ended."""
-        deadline = time.monotonic() + _JOB_SECONDS
-        while job["status"] in ("queued", "running") and time.monotonic() < deadline:
+        deadline = time.monotonic() + seconds
+        while job["status"] in ("queued", "running"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"job {job['id']} is still {job['status']} after {seconds} s: {job['step']}")
             job = self.http.get(job["links"]["self"], headers={"Prefer": "wait=30"}).raise_for_status().json()
         return job
 
@@ -105,7 +115,7 @@ class Process:
             self.popen.wait(20)
         except subprocess.TimeoutExpired:
             self.popen.kill()
-            self.popen.wait()
+            self.popen.wait(20)
 
     def __enter__(self) -> Self:
         return self

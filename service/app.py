@@ -11,7 +11,7 @@ from service.context import Context
 from service.errors import handle_errors
 from service.metrics import Metrics, Timing
 from service.openapi import describe
-from service.routes import analyses, datasets, jobs, operations, pages
+from service.routes import analyses, convert, datasets, jobs, operations, pages
 
 _DESCRIPTION = """Upload a table to `/v1/datasets`, post a request to an analysis, and poll the job that comes back.
 With the header `Prefer: wait=30` the result arrives in the first reply. Each example runs as it stands."""
@@ -30,7 +30,7 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.metrics = Metrics(context.store)
-    for routes in (analyses, jobs, pages, datasets, operations):
+    for routes in (analyses, jobs, pages, datasets, convert, operations):
         app.include_router(routes.router)
     handle_errors(app)
     app.add_middleware(Access, context=context)

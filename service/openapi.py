@@ -10,6 +10,8 @@ from schemas.jobs import Problem
 from schemas.registry import ANALYSES
 from service.access import OPEN_PATHS
 from service.errors import PROBLEM_JSON
+from service.reading import read_inline
+from store.packing import content_id
 
 Json = dict[str, Any]
 
@@ -20,13 +22,29 @@ _CALLBACK_URL = {
     "description": "Gets a signed notice when the job ends. The operator must have listed its host.",
 }
 
+_FORM = {"schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}}
+_TABLE = {"participant": ["p1", "p1"], "time": [0, 50], "looks": [0.25, 0.5]}
+_JTRACE_FILE = """<parameters>
+  <StringParam><name>modelInput</name><StringValue>-bark-</StringValue></StringParam>
+  <DecimalParam><name>gamma.W</name><DecimalValue>0.02</DecimalValue></DecimalParam>
+</parameters>"""
+
+JTRACE_BODY: Json = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/xml": {"schema": {"type": "string"}, "example": _JTRACE_FILE},
+            "multipart/form-data": _FORM,
+        },
+    }
+}
 UPLOAD_BODY: Json = {
     "requestBody": {
         "required": True,
         "content": {
             "text/csv": {"schema": {"type": "string"}, "example": "participant,time,looks\np1,0,0.25\np1,50,0.5\n"},
             "application/octet-stream": {"schema": _FILE},
-            "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}},
+            "multipart/form-data": _FORM,
             "application/json": {
                 "schema": {
                     "anyOf": [
@@ -34,7 +52,7 @@ UPLOAD_BODY: Json = {
                         {"type": "object", "additionalProperties": {"type": "array"}},
                     ]
                 },
-                "example": {"participant": ["p1", "p1"], "time": [0, 50], "looks": [0.25, 0.5]},
+                "example": _TABLE,
             },
         },
     }
@@ -71,6 +89,20 @@ def _describe_analyses(document: Json) -> None:
         operation["responses"]["200"] = {"description": "The job ended while you waited.", "content": _json(job)}
 
 
+def _describe_ids(document: Json) -> None:
+    ids = {
+        "job_id": {"description": "The `id` in the reply to an analysis."},
+        "dataset_id": {
+            "description": "The `id` in the reply to an upload. This example is that of the example upload.",
+            "example": content_id(read_inline(_TABLE)),
+        },
+    }
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            for parameter in operation.get("parameters", ()):
+                parameter |= ids.get(parameter["name"], {})
+
+
 def _describe_problems(document: Json) -> None:
     schemas = document["components"]["schemas"]
     problem = Problem.model_json_schema(ref_template=_REFERENCE, mode="serialization")
@@ -95,6 +127,7 @@ def describe(app: FastAPI) -> Json:
         document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         _describe_analyses(document)
+        _describe_ids(document)
         _describe_problems(document)
         app.openapi_schema = document
     return app.openapi_schema

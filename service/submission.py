@@ -82,6 +82,9 @@ class Submission:
 
     def _inline(self, fields: dict[str, Any], name: str) -> Table:
         """Put a dataset's id in place of an inline table."""
+        if isinstance(fields[name], dict) and "$upload" in fields[name]:
+            detail = "Only `timecourse run` reads $upload. POST the file to /v1/datasets, and give the `id` from there."
+            raise InputError("invalid_request", detail, name)
         try:
             frame = compact(read_inline(fields[name]))
         except InputError as error:

@@ -1,11 +1,15 @@
 """The commands and their options."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from pydantic_core import to_json
 
-from service.cli import hosting, keys
+from schemas.problems import InputError
+from service.cli import hosting, keys, running
+from service.cli.client import CommandError, read_bytes
 from service.cli.options import DataDir, settings_with
 from store.errors import StartupError
 
@@ -17,6 +21,8 @@ app = typer.Typer(
 )
 app.add_typer(keys.app, name="keys")
 
+Url = Annotated[str | None, typer.Option(help="Use this server, with any key in TIMECOURSE_KEY.", show_default=False)]
+
 
 @app.command()
 def serve(
@@ -26,6 +32,33 @@ def serve(
 ) -> None:
     """Start the API, with its own worker unless a shared database and broker are set."""
     hosting.serve(settings_with(host=host, port=port, data_dir=data_dir))
+
+
+@app.command()
+def run(
+    analysis: Annotated[str, typer.Argument(help="Such as gca, trace or mixture.")],
+    request: Annotated[Path, typer.Argument(help='A JSON file, in which a table may be {"$upload": "data.csv"}.')],
+    url: Url = None,
+    out: Annotated[Path | None, typer.Option(help="Save the result, tables, figures and report here.")] = None,
+) -> None:
+    """Run one job and print its result. Needs no server."""
+    running.run(analysis, request, url, out)
+
+
+@app.command()
+def demo(
+    url: Url = None, out: Annotated[Path, typer.Option(help="The folder for the reports.")] = Path("timecourse-demo")
+) -> None:
+    """Run every analysis on simulated data, and write the reports."""
+    running.demo(url, out)
+
+
+@app.command()
+def convert(file: Annotated[Path, typer.Argument(help="A jTRACE parameter file (.jt).")]) -> None:
+    """Print the `trace` request that a jTRACE file describes."""
+    from service.reading.jtrace import read_parameter_file
+
+    sys.stdout.buffer.write(to_json(read_parameter_file(read_bytes(file)), indent=2) + b"\n")
 
 
 @app.command()
@@ -49,5 +82,5 @@ def compile_kernels() -> None:
 def main() -> None:
     try:
         app()
-    except StartupError as error:
+    except (StartupError, CommandError, InputError) as error:
         sys.exit(f"timecourse: {error}")

@@ -118,11 +118,11 @@ def work(settings: Settings) -> None:
 
 
 @contextmanager
-def private_service(settings: Settings, first_analysis: str) -> Iterator[tuple[str, Worker]]:
+def private_service(settings: Settings, first_analysis: str, processes: int) -> Iterator[tuple[str, Worker]]:
     """Serve from a temporary folder, for one command's own use. Give the address and the worker."""
     with TemporaryDirectory(prefix="timecourse-", ignore_cleanup_errors=True) as folder:
         own = {"data_dir": Path(folder), "host": "127.0.0.1", "port": 0, "log_level": "warning"}
-        alone = {"quick_processes": 0, "general_processes": 1, "precompile": False, "require_keys": False}
+        alone = {"quick_processes": 0, "general_processes": processes, "precompile": False, "require_keys": False}
         settings = settings.model_copy(update=own | alone | {"database_url": None, "broker_url": None})
         with _running(settings, first_analysis) as (store, worker), _listen(settings) as listener:
             from service.server import Server

@@ -8,9 +8,11 @@ from fastapi import APIRouter, Header, Request, Response
 
 from schemas.jobs import UNFINISHED, Job
 from schemas.limits import MAX_JSON_BYTES
+from schemas.problems import quoted, suggestion
 from schemas.registry import ANALYSES, Analysis
 from service.bodies import with_body
 from service.context import Caller
+from service.errors import Refusal
 from service.job_view import job_response
 from service.routes.jobs import Prefer, job_after
 from service.submission import Submission
@@ -54,3 +56,8 @@ for _analysis in ANALYSES.values():
         response_model=Job,
         response_description="The job was queued. Poll its `Location`.",
     )
+
+
+@router.post("/{name}", include_in_schema=False)
+async def refuse_unknown(name: str) -> None:
+    raise Refusal(404, "unknown_analysis", f"There is no analysis {quoted(name)}. {suggestion(name, ANALYSES)}")
