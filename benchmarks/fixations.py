@@ -53,10 +53,11 @@ def simulate(participants: int, trials: int, seed: int) -> bytes:
 
 
 def time_pandas(report: bytes) -> float:
-    """Time the binning alone, on a table that is already in memory."""
+    """Start from a stored table, as our job does."""
 
-    table = pd.read_csv(io.BytesIO(report), sep="\t", na_values=".", low_memory=False)
+    stored = pd.read_csv(io.BytesIO(report), sep="\t", na_values=".", low_memory=False).to_parquet()
     started = time.perf_counter()
+    table = pd.read_parquet(io.BytesIO(stored))
     onsets = table.loc[table.Message == "WORD", ["Subject", "Trial", "Time"]].rename(columns={"Time": "Onset"})
     table = table.merge(onsets, on=["Subject", "Trial"])
     table["time"] = (table.Time - table.Onset) // 50 * 50

@@ -48,14 +48,14 @@ STUDIES = [
     Study("2 groups of 12", "G", (12, 12)),
     Study("3 groups of 8, 12 and 16", "G", (8, 12, 16)),
     Study("Groups of 8 and 24, the first with a quarter of the trials", "G", (8, 24), noisy_group=True),
-    Study("Groups of 8, 12 and 16, likewise", "G", (8, 12, 16), noisy_group=True),
-    Study("2 groups of 12, likewise", "G", (12, 12), noisy_group=True),
     Study("Group x condition, 10 and 16, a condition effect present", "G:A", (10, 16), (2, 1), shift_a=150),
     Study("Condition, in groups of 10 and 16 that differ", "A", (10, 16), (2, 1), shift_g=150),
     Study("2 x 2 between, 8 to 14 a cell, the other main effect present", "H", (8, 10, 14, 12), shift_g=150),
     Study("Against chance of .5, n = 16", "chance", (16,), floor=0.5, ceiling=0.5),
     Study("Against chance of .25, n = 16", "chance", (16,), ceiling=0.25),
     Study("Against chance of .25, n = 32", "chance", (32,), ceiling=0.25),
+    Study("Groups of 8, 12 and 16, the first with a quarter of the trials", "G", (8, 12, 16), noisy_group=True),
+    Study("2 groups of 12, the first with a quarter of the trials", "G", (12, 12), noisy_group=True),
 ]
 
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from schemas.base import AnalysisRequest, ColumnName, Seed, TableInput
 from schemas.clusters.design import Design, read_design
+from schemas.fixations.request import check_areas_apart
 from schemas.gca.rows import select_rows
 from schemas.limits import MAX_CLUSTER_WORK, MAX_PERMUTATIONS
 from schemas.problems import InputError, quoted
@@ -95,6 +96,7 @@ class ClustersRequest(AnalysisRequest):
             raise InputError("nothing_to_test", "Give `conditions` to compare, or a `chance` level.", "conditions")
         if self.trials and self.chance is not None and not 0 < self.chance < 1:
             raise InputError("invalid_request", "With `trials`, give `chance` as a proportion, such as 0.25.", "chance")
+        check_areas_apart(tables["dataset"], [*self.conditions, *self.filter])
         if self._work(self.design(tables)) > MAX_CLUSTER_WORK:
             raise InputError(
                 "too_large", "The test is too large. Use wider bins or fewer permutations.", "permutations"

@@ -1,6 +1,6 @@
 """What to bin, and the checks that need no more than a look at the tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -9,7 +9,7 @@ from schemas.base import AnalysisRequest, ColumnName, TableInput
 from schemas.fixations.parts import Areas, Columns, Label, Message, Moment, Onset, Rectangle, Share, as_list
 from schemas.limits import MAX_AREAS, MAX_TIME_POINTS
 from schemas.problems import InputError, listed, quoted, suggestion
-from schemas.table import Level, Tables
+from schemas.table import Level, Table, Tables
 
 CURVE_COLUMNS = ("time", "area", "looks", "total", "proportion")
 _LOST_LABELS = ["TrackLoss", "track_loss", "track loss", "blink", "1e8"]
@@ -216,6 +216,17 @@ class FixationsRequest(AnalysisRequest):
                 tables["dataset"].numbers(name, field)
         for name, values in self.filter.items():
             tables[holder(tables, name, "filter")].select({name: values}, "filter")
+
+
+def check_areas_apart(table: Table, used: Iterable[str]) -> None:
+    """Refuse to pool the areas of binned curves by oversight. `used` are the columns that a request names."""
+    if set(CURVE_COLUMNS) <= set(table.names) and not any(name.strip().casefold() == "area" for name in used):
+        areas = table.factor("area", "dataset").levels
+        if len(areas) > 1:
+            detail = (
+                f"The table has curves for {listed(areas)}. Choose with `filter` on `area`, or make it a condition."
+            )
+            raise InputError("areas_pooled", detail, "filter")
 
 
 def holder(tables: Tables, name: str, field: str) -> str:

@@ -59,6 +59,12 @@ def test_the_clusters_example_runs(api):
     assert [test["effect"] for test in effects] == ["area", "condition", "area:condition"]
 
 
+def test_areas_are_not_pooled_by_oversight(api):
+    reply = api.submit("clusters", example(api, "clusters") | {"conditions": ["condition"], "filter": {}})
+    assert reply.status_code == 422
+    assert "'competitor', 'target', 'unrelated'" in reply.json()["detail"]
+
+
 def test_a_wrong_column_is_refused_at_submission(api):
     reply = api.submit("fixations", example(api, "fixations") | {"roles": {"target": "targt_place"}})
     assert reply.status_code == 422

@@ -25,6 +25,7 @@ class Tally:
 
     def __init__(self, line: Timeline, pieces: Pieces, gaze: Gaze) -> None:
         self.line, self.pieces, self.gaze = line, pieces, gaze
+        self._sizes = np.diff(np.searchsorted(line.trial, np.arange(len(pieces.recorded) + 1)))
         self.tracked = self.count(gaze.tracked)
 
     def count(self, marked: Mask) -> Floats:
@@ -34,10 +35,7 @@ class Tally:
         return counts.reshape(self.pieces.recorded.shape).astype(np.float64)
 
     def in_any(self, slots: Ints) -> Mask:
-        marked = np.zeros(self.line.trial.size, dtype=np.bool_)
-        for slot in slots:
-            marked |= self.gaze.hits(slot, self.line.trial)
-        return marked
+        return self.gaze.hits(slots, self._sizes)
 
 
 def role_counts(

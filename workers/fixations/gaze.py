@@ -30,12 +30,15 @@ class Gaze:
     def take(self, rows: Ints | Mask) -> "Gaze":
         return replace(self, where=self.where[rows], tracked=self.tracked[rows])
 
-    def hits(self, area: Ints, trial: Ints) -> Mask:
-        """Mark the rows that look at the area given for their trial, where -1 is none."""
-        code = area + 1 if self.labelled else 1 << area.clip(0)
-        wanted = np.where(area >= 0, code, 0).astype(np.uint32)[trial]
-        found: Mask = (self.where == wanted) & (wanted > 0) if self.labelled else (self.where & wanted) > 0
-        return found
+    def hits(self, slots: Ints, sizes: Ints) -> Mask:
+        """Mark the rows that look at any of their trial's (pictures, trials) areas. `sizes` are rows per trial."""
+        if not self.labelled:
+            bits = np.bitwise_or.reduce(np.where(slots >= 0, 1 << slots.clip(0), 0), axis=0)
+            return (self.where & np.repeat(bits.astype(np.uint32), sizes)).astype(np.bool_)
+        found = np.zeros(self.where.size, dtype=np.bool_)
+        for slot in slots:
+            found |= self.where == np.repeat((slot + 1).astype(np.uint32), sizes)
+        return found & (self.where > 0)
 
 
 def read_gaze(request: FixationsRequest, trials: Trials) -> Gaze:

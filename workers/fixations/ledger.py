@@ -7,7 +7,7 @@ import numpy as np
 
 from schemas.fixations import FixationsRequest
 from schemas.fixations.result import Exclusion, Fate, LedgerLine, ParticipantRecord, Reason, TrialRecord
-from schemas.table import Floats, Ints, Mask
+from schemas.table import Floats, Mask
 from workers.fixations.counting import Tally
 from workers.fixations.trials import Trials
 from workers.means import share
@@ -46,11 +46,11 @@ def _per_participant(trials: Trials, values: Floats) -> Floats:
 
 def row_ledger(trials: Trials, tally: Tally, in_area: Mask, complete: Mask, passing: Mask) -> list[LedgerLine]:
     """Give each row of the dataset the first fate that applies."""
-    sizes = np.bincount(trials.of_row[complete], minlength=trials.count)
+    sizes = trials.sizes - np.bincount(trials.of_row[~complete] + 1, minlength=trials.count + 1)[1:]
     rows: Counter[Reason | Fate] = Counter({"incomplete": int(np.count_nonzero(~complete))})
     for trial, (reason, _) in trials.exclusions.items():
         rows[reason] += int(sizes[trial])
-    rows["filter"] += int(np.count_nonzero(complete & ~passing & trials.kept[trials.of_row]))
+    rows["filter"] += int(trials.kept[trials.of_row[complete & ~passing]].sum())
     left = trials.kept[tally.line.trial]
     stages: dict[Fate, Mask] = {
         "outside_window": tally.pieces.in_window,
@@ -74,12 +74,11 @@ def exclusions(trials: Trials) -> list[Exclusion]:
 
 
 def trial_records(trials: Trials, onset: Floats, loss: Loss) -> list[TrialRecord]:
-    sizes: Ints = np.bincount(trials.of_row + 1)[1:]
     return [
         TrialRecord(
             participant=trials.participant_of(trial),
             trial=label,
-            rows=int(sizes[trial]),
+            rows=int(trials.sizes[trial]),
             onset=onset[trial],
             track_loss=loss.of_trial[trial],
             kept=bool(trials.kept[trial]),

@@ -12,7 +12,7 @@ from schemas.fixations.parts import Message
 from schemas.fixations.request import holder
 from schemas.problems import InputError, quoted, suggestion
 from schemas.table import Floats, Ints, Mask
-from workers.fixations.trials import Trials
+from workers.fixations.trials import Runs, Trials
 
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0}
 FAR = 2**60
@@ -59,7 +59,8 @@ def align(request: FixationsRequest, trials: Trials, complete: Mask, passing: Ma
         with np.errstate(over="ignore"):
             moments -= origin
             moments *= _MICROSECONDS[request.time_unit]
-        return np.rint(np.nan_to_num(moments, copy=False, nan=FAR).clip(-FAR, FAR, out=moments)).astype(np.int64)
+        moments[np.isnan(moments)] = FAR
+        return np.rint(moments.clip(-FAR, FAR, out=moments), out=moments).astype(np.int64)
 
     start = from_onset(time[rows], onset[trial])
     end = from_onset(trials.numbers(request.trial_end or np.nan, "trial_end") + zero, onset)
@@ -84,8 +85,9 @@ def _extremes(groups: Ints, values: Floats, count: int) -> tuple[Floats, Floats]
 def _in_order(rows: Ints, of_row: Ints, time: Floats) -> Ints:
     """Sort by trial and time. An export is already sorted within trials, which makes this cheap."""
     rows = rows[np.argsort(of_row[rows], kind="stable")]
-    if ((np.diff(time[rows]) < 0) & (np.diff(of_row[rows]) == 0)).any():
-        keys = pl.DataFrame({"trial": of_row[rows], "time": time[rows], "row": rows})
+    trial, moments = of_row[rows], time[rows]
+    if ((moments[1:] < moments[:-1]) & (trial[1:] == trial[:-1])).any():
+        keys = pl.DataFrame({"trial": trial, "time": moments, "row": rows})
         return keys.sort(keys.columns)["row"].to_numpy()
     return rows
 
@@ -116,10 +118,12 @@ def _message_times(request: FixationsRequest, onset: Message, trials: Trials, ze
     key = holder(trials.tables, onset.column, "onset.column")
     table = trials.tables[key]
     of_row, of_trial = trials.link(key)
-    cells = table.column(onset.column, "onset.column").cast(pl.String)
+    runs = Runs.of(table, onset.column, "onset.column")
+    cells = runs.cells.cast(pl.String)
     text = "[^;]*".join(map(pl.escape_regex, re.split(r"\*+", onset.message.strip())))
     # EyeLink messages may start with an offset in ms, which Data Viewer has already applied.
-    rows = cells.str.contains(rf"(?i)(^|;)\s*(-?[0-9]+\s+)?{text}\s*(;|$)").arg_true().to_numpy()
+    found = cells.str.contains(rf"(?i)(^|;)\s*(-?[0-9]+\s+)?{text}\s*(;|$)").fill_null(False).to_numpy()
+    rows = np.flatnonzero(np.repeat(found, np.diff(runs.starts, append=table.rows)))
     if not rows.size:
         sent = cells.drop_nulls().unique().sort().head(1000).to_list()
         hint = suggestion(onset.message, sent) if sent else "The column is empty."
@@ -135,7 +139,7 @@ def _message_times(request: FixationsRequest, onset: Message, trials: Trials, ze
 
 def _sample_interval(trials: Trials, rows: Ints, trial: Ints, start: Ints) -> float:
     """Return the usual interval, having checked that each trial is one stream of samples."""
-    gaps, same_trial = np.diff(start), np.diff(trial) == 0
+    gaps, same_trial = np.diff(start), trial[1:] == trial[:-1]
     repeats = np.flatnonzero(same_trial & (gaps == 0))
     apart = repeats[rows[repeats + 1] - rows[repeats] != 1]
     if apart.size:

@@ -1,6 +1,8 @@
 """Which trial each row belongs to, what the tables say about each trial, and which trials are excluded."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -42,9 +44,29 @@ def as_table(name: str, cells: pl.Series) -> Table:
     return Table.from_frame(cells.alias(name).to_frame())
 
 
-def _changes(cells: pl.Series) -> Mask:
-    """Mark the rows that start a run of equal cells."""
-    return np.append(True, cells[1:].ne_missing(cells[:-1]).to_numpy())
+@dataclass(frozen=True)
+class Runs:
+    """A column as runs of equal cells. An export repeats each trial's values on every sample, so it has few."""
+
+    starts: Ints
+    cells: pl.Series
+
+    @classmethod
+    def of(cls, table: Table, name: str, field: str) -> Self:
+        position = table.names.index(table.resolve(name, field))
+        runs = table.scan().select(pl.nth(position).rle().alias("runs")).unnest("runs").collect(engine="streaming")
+        lengths = runs["len"].cast(pl.Int64).to_numpy()
+        return cls(np.cumsum(lengths) - lengths, runs["value"])
+
+    def at(self, rows: Ints) -> pl.Series:
+        return self.cells.gather(np.searchsorted(self.starts, rows, "right") - 1)
+
+
+def _merged(starts: list[Ints], rows: int) -> Ints:
+    """Return the rows at which any of the columns starts a run."""
+    marked = np.zeros(rows, dtype=np.bool_)
+    marked[np.concatenate(starts)] = True
+    return np.flatnonzero(marked)
 
 
 class Trials:
@@ -64,12 +86,11 @@ class Trials:
             self._join("trial_table", request.join_columns(tables), "not_in_trial_table")
 
     def _number(self, request: FixationsRequest) -> None:
-        """Work on runs of rows with the same key, of which a tracker's export has few."""
         dataset = self.tables["dataset"]
         names = [request.participant, *as_list(request.trial)]
-        keys = pl.DataFrame({str(place): dataset.column(name, "trial") for place, name in enumerate(names)})
-        starts = np.flatnonzero(np.any([_changes(cells) for cells in keys], axis=0))
-        runs = keys[starts]
+        keys = [Runs.of(dataset, name, "trial") for name in names]
+        starts = self._starts = _merged([key.starts for key in keys], dataset.rows)
+        runs = pl.DataFrame({str(place): key.at(starts) for place, key in enumerate(keys)})
         ranks = runs.select(pl.all().rank("dense").cast(pl.Int64).fill_null(0)).to_numpy().T
         complete = ranks.min(axis=0) > 0
         if not complete.any():
@@ -80,7 +101,9 @@ class Trials:
             raise InputError("too_large", detail, "trial")
         of_run = np.full(starts.size, -1)
         of_run[complete] = codes
-        self.of_row: Ints = np.repeat(of_run, np.diff(starts, append=keys.height))
+        lengths = np.diff(starts, append=dataset.rows)
+        self.of_row: Ints = np.repeat(of_run, lengths)
+        self.sizes = np.bincount(codes, lengths[complete]).astype(np.int64)
         firsts = runs.filter(complete)[representatives(codes, self.count)]
         self.ids = firsts.to_series()
         self.labels: list[str] = [" / ".join(row[1:]) for row in firsts.cast(pl.String).rows()]
@@ -132,9 +155,10 @@ class Trials:
         """Return one cell per trial, from the first table that has the column. A trial need not repeat its value."""
         key = holder(self.tables, name, field)
         of_row, of_trial = self._links[key]
-        cells = self.tables[key].column(name, field)
-        rows = np.flatnonzero((_changes(cells) | _changes(pl.Series(of_row))) & (of_row >= 0))
-        pairs = pl.DataFrame({"group": of_row[rows], "cells": cells.gather(rows)}).drop_nulls().unique()
+        runs = Runs.of(self.tables[key], name, field)
+        rows = _merged([runs.starts, self._starts], of_row.size) if key == "dataset" else np.arange(of_row.size)
+        rows = rows[of_row[rows] >= 0]
+        pairs = pl.DataFrame({"group": of_row[rows], "cells": runs.at(rows)}).drop_nulls().unique()
         varying = np.isin(of_trial, pairs.filter(pl.col("group").is_duplicated())["group"].to_numpy()) & self.kept
         if varying.any():
             trial = int(varying.argmax())
