@@ -26,6 +26,7 @@ REQUEST = {
     "beta_by": ["group"],
     "theta_by": ["location"],
     "effects": [],
+    "chains": 2,
     "draws": 250,
     "max_draws": 250,
 }
@@ -46,10 +47,10 @@ def from_prior(rng: np.random.Generator) -> tuple[pl.DataFrame, dict[str, Floats
     return pl.DataFrame({"writer": writer, "word": word, "location": location, "group": group, "iki": iki}), truth
 
 
-def ranks(seed: int, chains: int = 4) -> dict[str, Floats] | None:
+def ranks(seed: int) -> dict[str, Floats] | None:
     """Return the share of draws below each true value, converged or not, or None for a study that is refused."""
     study, truth = from_prior(np.random.default_rng(seed))
-    request = MixtureRequest(**REQUEST, seed=seed, chains=chains)
+    request = MixtureRequest(**REQUEST, seed=seed)
     try:
         outcome = mixture.run(request, {"dataset": Table.from_frame(study)}, lambda *_: None)
     except InputError:  # The prior allows medians that no typist has. Refusing by the data leaves ranks uniform.
@@ -77,4 +78,4 @@ def main(studies: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)

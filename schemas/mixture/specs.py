@@ -14,10 +14,10 @@ FACTOR_LISTS = ("beta_by", "delta_by", "sigma_by", "theta_by")
 Factors = Annotated[list[ColumnName], Field(max_length=limits.MAX_MIXTURE_FACTORS)]
 Selection = Annotated[dict[ColumnName, Level], Field(min_length=1, max_length=limits.MAX_MIXTURE_FACTORS)]
 LevelLists = Annotated[
-    dict[ColumnName, Annotated[list[Level], Field(min_length=1, max_length=limits.MAX_MIXTURE_PARAMETERS)]],
+    dict[ColumnName, Annotated[list[Level], Field(min_length=1, max_length=limits.MAX_MIXTURE_CELLS)]],
     Field(max_length=100),
 ]
-Width = Annotated[float, Field(ge=0.01, le=100)]
+Width = Annotated[float, Field(ge=0.01, le=20)]
 Components = Annotated[int, Field(ge=1, le=2)]
 CellParameter = Literal["beta", "delta", "theta", "sigma", "sigma_prime"]
 

@@ -161,6 +161,13 @@ def test_every_row_that_is_left_out_is_counted(api, typed, fields):
     assert {"trimmed", "missing_values", "long_intervals"} <= codes(result)
 
 
+def test_a_held_key_is_named(api, typed, fields):
+    study = typed()
+    study[list(range(0, 900, 4)), "iki"] = 33
+    result = analyse(api, study, fields | SHORT | {"components": 1})
+    assert "25% of the intervals are exactly 33 ms" in one(result["warnings"], code="repeated_value")["message"]
+
+
 def test_one_writer_and_one_component(api, typed):
     result = analyse(api, typed(writers=1), {"outcome": "iki", "participant": None, "components": 1})
     assert [row["parameter"] for row in result["parameters"]] == ["beta", "sigma"]

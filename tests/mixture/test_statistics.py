@@ -92,7 +92,7 @@ def test_a_vast_bayes_factor_stays_finite_and_is_not_reweighted_beyond_its_draws
 
 
 def test_intervals_cover_parameters_drawn_from_the_prior():
-    fits = [fit for seed in range(20) if (fit := ranks(seed, chains=2))]
+    fits = [fit for seed in range(20) if (fit := ranks(seed))]
     # Studies are independent and their parameters are not, so the standard error comes from between studies.
     for level in (0.5, 0.95):
         covered = [coverage(np.concatenate(list(fit.values())), level) for fit in fits]

@@ -67,7 +67,7 @@ def _outcome(
     request: MixtureRequest, plan: Plan, fits: dict[str, _Fit], baseline: Baseline | None
 ) -> Outcome[MixtureResult]:
     main, models = fits[MAIN], _model_table(fits)
-    warnings = [*notices.about_data(plan), *notices.about_priors(main.posterior)]
+    warnings = [*notices.about_data(plan), *notices.about_comparisons(plan), *notices.about_priors(main.posterior)]
     warnings += [notice for model in models for notice in notices.about_fit(model)]
     two_components = baseline.is_beaten_by(main.pointwise.elpd) if baseline else None
     if baseline and not two_components:

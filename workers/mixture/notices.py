@@ -15,6 +15,7 @@ from workers.mixture.loo import HIGH_K, standard_error
 from workers.mixture.sampling import Posterior
 
 _LONG_MS, _SHORT_MS = 30_000, 10
+_MOST_TIED = 0.2
 
 
 def about_data(plan: Plan) -> Iterator[Notice]:
@@ -40,6 +41,16 @@ def about_data(plan: Plan) -> Iterator[Notice]:
             "raises theta and lowers delta. If they are overlapping keys, or in seconds, set trim.min or convert them."
         )
         yield Notice(code="short_intervals", message=message)
+    values, counts = np.unique(ms, return_counts=True)
+    if (share := counts.max() / len(ms)) > _MOST_TIED and counts.max() > 3:
+        message = (
+            f"{share:.0%} of the intervals are exactly {values[counts.argmax()]:g} ms, and the fluent component can "
+            "collapse onto one value. If they come from a held key or a cap, leave them out with trim or filter."
+        )
+        yield Notice(code="repeated_value", message=message)
+
+
+def about_comparisons(plan: Plan) -> Iterator[Notice]:
     if uneven := [contrast_label(contrast) for contrast in plan.comparisons.contrasts if not contrast.balanced]:
         message = (
             f"The two sides of {listed(uneven)} average over different levels of the other factors, because some cells "
