@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 from benchmarks.processes import ROOT, Server
@@ -22,6 +25,18 @@ def shared():
     if not folder.is_dir():
         pytest.skip("there is no reference data beside the project")
     return folder
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skip a test that lacks something, or fail it in CI, which installs everything."""
+    return lambda what: (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="session")
+def program(missing):
+    """Find a program on PATH."""
+    return lambda name: shutil.which(name) or missing(name)
 
 
 @pytest.hookimpl(wrapper=True)
