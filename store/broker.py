@@ -44,6 +44,7 @@ def celery_app(settings: Settings, *, wakeful: bool = True) -> Any:
     else:
         transport = "store.wakeful_transport:Transport" if wakeful else "memory"
         app.conf.update(broker_transport=transport, broker_transport_options={"polling_interval": 0.02})
+        app.conf.broker_url = "memory://localhost"  # kombu warns of a missing host
     return app
 
 

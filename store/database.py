@@ -100,12 +100,17 @@ class Database:
         with self.write() as connection:
             if _revision(connection) == REVISION:
                 return
-            lock = "BEGIN IMMEDIATE" if self._is_sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
-            connection.exec_driver_sql(lock)
+            if self._is_sqlite:
+                # SQLite alters a table by copying and dropping it, and the drop must not cascade.
+                connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             if _revision(connection) is None:
                 _create(connection)
             else:
                 upgrade(connection)
+        self.engine.dispose()  # so that no connection stays without foreign keys
 
 
 def _revision(connection: Connection) -> str | None:

@@ -67,8 +67,9 @@ class Jobs:
             queued, own_last, first = connection.execute(_BACKLOG, {"asker": job.owner, "lane": job.lane}).one()
             if queued >= self._most_queued:
                 raise QueueFullError
-            # Start-time fair queueing: a job goes behind its owner's others, but a newcomer's joins the front turn.
-            turn = (first or 0) if own_last is None else own_last + 1
+            # Fair queueing: a job goes a round of two turns behind its owner's others. A newcomer's goes just
+            # behind the front turn, not into it, or a few busy newcomers could keep that turn open for ever.
+            turn = (first or 0) + 1 if own_last is None else own_last + 2
             start = {"status": "queued", "turn": turn, "attempt": 0, "crashes": 0, "progress": 0.0}
             given = {name: value for name, value in vars(job).items() if name in jobs.c}
             row = connection.execute(self._insert, given | start | {"created_at": time.time()}).first()

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     callback_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     callback_secret: SecretStr | None = None
 
+    health_file: Path | None = None
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -67,6 +68,8 @@ class Settings(BaseSettings):
             raise ValueError("set both TIMECOURSE_DATABASE_URL and TIMECOURSE_BROKER_URL, or neither")
         if self.callback_hosts and not self.callback_secret:
             raise ValueError("TIMECOURSE_CALLBACK_HOSTS needs TIMECOURSE_CALLBACK_SECRET, to sign the notices")
+        if self.embedded and not self.general_processes:
+            raise ValueError("TIMECOURSE_GENERAL_PROCESSES must be 1 or more, or long jobs would never run")
         if not self.quick_processes + self.general_processes:
             raise ValueError("TIMECOURSE_QUICK_PROCESSES and TIMECOURSE_GENERAL_PROCESSES cannot both be 0")
         return self

@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
 from schemas.jobs import Problem
 from store.backend import Store
+from store.errors import is_disk_fault
 from store.leases import Claim
 from store.logs import log
 from store.settings import MB
@@ -111,8 +112,17 @@ class Attempt:
         if max(map(len, values)) > _LARGEST_VALUE:
             detail = f"The result is over {_LARGEST_VALUE // MB} MB, too large to store. Split the job."
             self._leases.fail(self._claim, Problem.of(422, "result_too_large", detail))
-        else:
+            return
+        try:
             self._patiently(lambda: self._leases.succeed(self._claim, end.result, end.dataset, end.files))
+        except DBAPIError as error:
+            if self._stopping.is_set():
+                self._leases.requeue(self._claim, "shutdown")
+            elif is_disk_fault(error):
+                detail = "The server's disk has no room for the result. Free some space, and send the job again."
+                self._leases.fail(self._claim, Problem.of(507, "disk_full", detail))
+            else:
+                raise
 
     def _patiently(self, action: Callable[[], T]) -> T:
         """Outlast a database restart or a full disk. After that the lease lapses, and the job runs again."""
@@ -124,3 +134,5 @@ class Attempt:
                 log("database_error", logging.WARNING, job=self._claim.id, error=repr(error.orig))
                 if time.monotonic() > deadline or self._stopping.wait(0.5):
                     raise
+                with contextlib.suppress(SQLAlchemyError):
+                    self._leases.renew(self._claim, *self._latest)

@@ -22,7 +22,7 @@ from schemas.table import Table
 from store.logs import log
 from store.packing import TableCache, pack
 from workers.analysis import Outcome
-from workers.runner.loading import load
+from workers.runner.loading import Compilations, load
 from workers.runner.messages import Advanced, Assignment, Failed, NeedTable, Ready, Report, Succeeded
 
 _PACKAGES = ("timecourse", "numpy", "scipy", "numba", "polars", "statsmodels", "nutpie")
@@ -41,6 +41,7 @@ class Fitter:
         self._modules: dict[str, ModuleType] = {}
         self._tables = TableCache()
         self._last_report = (0.0, "")
+        self._compilations = Compilations(lambda step: self._send(Advanced(0.0, step)))
 
     def serve(self, first_analysis: str) -> None:
         try:
@@ -65,9 +66,10 @@ class Fitter:
 
     def _module(self, name: str) -> ModuleType:
         if name not in self._modules:
+            self._send(Advanced(0.0, f"Loading {name}"))
             gc.disable()  # collecting while libraries load is wasted work
             try:
-                self._modules[name] = load(name, lambda step: self._send(Advanced(0.0, step)))
+                self._modules[name] = load(name, self._compilations)
             finally:
                 gc.freeze()
                 gc.enable()

@@ -3,83 +3,78 @@
 import hashlib
 import importlib
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable
-from importlib.metadata import version
+from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
+import numba
 from filelock import FileLock
-from platformdirs import user_cache_path
+from numba.core import event
+from numba.core.registry import cpu_target
 
+import workers.jit
+from schemas.registry import ANALYSES
 from store.logs import log
 
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("timecourse") / "kernels")
-
-
-def _announcer(on_compile: Callable[[str], None]) -> Any:
-    import workers.jit  # noqa: F401 (sets numba's cache folder, so it must come first)
-
-    class Announcer(importlib.import_module("numba.core.event").Listener):  # type: ignore[misc]
-        def on_start(self, event: Any) -> None:
-            function = event.data["dispatcher"].py_func
-            if function.__module__.startswith("workers."):
-                on_compile(function.__name__.strip("_"))
-
-        def on_end(self, event: Any) -> None:
-            pass
-
-    return Announcer()
+_CACHE = Path(numba.config.CACHE_DIR)  # as workers.jit has set it
+_BUILDS_ON = {"individual-differences": "gca", "trace-sweep": "trace", "trace-fit": "trace"}
 
 
-def load(name: str, on_step: Callable[[str], None]) -> ModuleType:
-    from schemas.registry import ANALYSES
+class Compilations(event.Listener):  # type: ignore[misc]
+    """Reports each of our kernels that this process compiles, whether it is loading or in mid-job."""
 
-    compiled: list[str] = []
+    def __init__(self, on_step: Callable[[str], None]) -> None:
+        self._on_step = on_step
+        self.count = 0
+        event.register("numba:compile", self)
 
-    def on_compile(kernel: str) -> None:
-        if not compiled:
-            log("compiling", analysis=name, note="(first start only)")
-        compiled.append(kernel)
-        on_step(f"Compiling {name} for this machine, once only: kernel {len(compiled)}, {kernel}")
+    def on_start(self, compilation: event.Event) -> None:
+        function = compilation.data["dispatcher"].py_func
+        if function.__module__.startswith("workers."):
+            if not self.count:
+                log("compiling", note="(first start only)")
+            self.count += 1
+            self._on_step(f"Compiling for this machine, once only: kernel {self.count}, {function.__name__.strip('_')}")
 
-    on_step(f"Loading {name}")
-    announcer = _announcer(on_compile)
-    module = importlib.import_module(ANALYSES[name].module)
-    # Analyses such as trace and trace-fit share kernels, which only one process should compile.
-    lock = FileLock(_cache_folder() / f"{name.partition('-')[0]}.lock")
-    with lock, importlib.import_module("numba.core.event").install_listener("numba:compile", announcer):
-        started = time.monotonic()
-        module.warm()
-    if compiled:
-        log("compiled", analysis=name, kernels=len(compiled), seconds=round(time.monotonic() - started, 1))
-    return module
+    def on_end(self, compilation: event.Event) -> None:
+        pass
 
 
+@cache
 def _marker() -> Path:
-    """Name a file whose presence says that this installation's kernels are all in the cache."""
-    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    state = [sys.version, version("numba"), *((str(path), path.stat().st_mtime_ns) for path in sources)]
-    return _cache_folder() / f"{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}.compiled"
+    """Name a file whose presence says that all kernels are cached, for this installation and this processor."""
+    package = Path(workers.jit.__file__).parent
+    state = str(package), sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()
+    sources = b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))
+    return _CACHE / f"{hashlib.sha256(repr(state).encode() + sources).hexdigest()[:16]}.compiled"
 
 
-def all_compiled() -> bool:
-    return _marker().exists()
+def load(name: str, compilations: Compilations) -> ModuleType:
+    module = importlib.import_module(ANALYSES[name].module)
+    cached = _marker().exists()
+    if not cached and name in _BUILDS_ON:
+        load(_BUILDS_ON[name], compilations)  # shared kernels compile under their own analysis's lock
+    # One process compiles, and the others then find the kernels in the cache.
+    with nullcontext() if cached else FileLock(_CACHE / f"{name}.lock"):
+        started, before = time.monotonic(), compilations.count
+        module.warm()
+    if kernels := compilations.count - before:
+        log("compiled", analysis=name, kernels=kernels, seconds=round(time.monotonic() - started, 1))
+    return module
 
 
 def compile_all() -> bool:
     """Fill the cache for every analysis, and say whether that worked."""
-    from schemas.registry import ANALYSES
-
-    complete = True
+    if _marker().exists():
+        return True
+    complete, compilations = True, Compilations(lambda step: None)
     for name in ANALYSES:
         try:
-            load(name, lambda step: None)
+            load(name, compilations)
         except Exception:
             log("compile_failed", logging.ERROR, traceback=True, analysis=name)
             complete = False

@@ -1,5 +1,6 @@
 """Sends the signed notice (Standard Webhooks) that a job has ended, at least once."""
 
+import contextlib
 import http.client
 import logging
 import threading
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from pydantic_core import to_json
 from sqlalchemy import Row
+from sqlalchemy.exc import SQLAlchemyError
 
 from store.backend import Store
 from store.callbacks import is_allowed
@@ -71,6 +73,10 @@ class Notices:
             answer = _post(notice.url, *self._signed(notice)) if allowed else "host not listed"
         except (OSError, http.client.HTTPException) as error:
             answer = repr(error)
+        with contextlib.suppress(SQLAlchemyError):  # the notice then falls due again
+            self._record(notice, answer)
+
+    def _record(self, notice: Row[Any], answer: int | str) -> None:
         if isinstance(answer, int) and 200 <= answer < 300:
             self._callbacks.remove(notice.job_id)
             log("callback_sent", job=notice.job_id)

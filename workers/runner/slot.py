@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -18,6 +19,7 @@ from workers.runner.process import FitProcess
 
 _MOST_IDLE_MEMORY = 1536 * MB
 _STEP_LOG_SECONDS = 2
+_MOST_FAILED_STARTS = 3
 
 
 class Slot:
@@ -30,6 +32,7 @@ class Slot:
         self._launching = threading.Lock()
         self._working = threading.Lock()
         self.warm = threading.Event()
+        self.failed_starts = 0
         self.job_id: str | None = None
         self.step: str | None = None
         """What the process is doing to get ready."""
@@ -56,7 +59,8 @@ class Slot:
             self._run_next(lane)
 
         # The solo pool runs a task in this thread, and takes no other ticket meanwhile.
-        consumer = app.WorkController(
+        new_consumer = partial(
+            app.WorkController,
             pool="solo",
             concurrency=1,
             queues=[queue_name(lane) for lane in (("quick",) if self._quick_only else LANES)],
@@ -65,20 +69,31 @@ class Slot:
             without_gossip=True,
             without_mingle=True,
         )
+        consumer = new_consumer()
         self._ready_process()
         self.warm.set()
         consumer.start()
+        # Celery reconnects by itself, but gives up on a reply that it does not expect, such as Redis's READONLY.
+        while not self._stopping.wait(1):
+            log("consumer_restarted", logging.WARNING)
+            new_consumer().start()
 
     def _ready_process(self) -> FitProcess | None:
         """Return a warm process, starting one if need be, or None when the worker is stopping."""
         while not (self._process and self._process.is_alive()):
+            if self.failed_starts >= _MOST_FAILED_STARTS and self._store.settings.embedded:
+                # No other worker could take the job, so it is given the dead process and fails visibly.
+                self.failed_starts = 0
+                break
             with self._launching:
                 if self._stopping.is_set():
                     return None
                 self._process = self._launch()
             try:
                 self._await_ready(self._process)
+                self.failed_starts = 0
             except (EOFError, OSError):
+                self.failed_starts += 1
                 if not self._stopping.wait(1):
                     log("fit_process_died", logging.ERROR, exit_code=self._process.kill())
         return self._process

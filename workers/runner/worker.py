@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from store.logs import log
@@ -22,6 +23,7 @@ _LONG_JOB_NICE = 5
 _COMPILER_NICE = 10
 _UPKEEP_SECONDS = 1.0
 _NOTICE_SECONDS = 0.2
+_HEALTH_SECONDS = 5.0
 
 
 def _compile_all() -> None:
@@ -65,6 +67,8 @@ class Worker:
             slot.start(after=first.warm)
         for chore in (upkeep.recover, upkeep.replace_tickets, upkeep.expire):
             self._repeat(chore, _UPKEEP_SECONDS)
+        if settings.health_file:
+            self._repeat(partial(self._show_health, store, settings.health_file), _HEALTH_SECONDS)
         if settings.callback_secret:
             self._repeat(Notices(store, settings.callback_secret.get_secret_value()).send_due, _NOTICE_SECONDS)
         if settings.precompile:
@@ -93,20 +97,25 @@ class Worker:
                     failing = False
                 except Exception as error:
                     if not failing:
-                        log("upkeep_failed", logging.WARNING, chore=chore.__name__, error=repr(error))
+                        log("upkeep_failed", logging.WARNING, error=repr(error))
                     failing = True
                 self._stopping.wait(seconds)
 
         threading.Thread(target=loop, daemon=True).start()
 
+    def _show_health(self, store: Store, file: Path) -> None:
+        """Touch a file while jobs can run here, since a worker has no port to probe."""
+        store.database.ping()
+        store.broker.tickets("quick")
+        if not any(slot.failed_starts for slot in self._slots):
+            file.touch()
+
     def _compile_ahead(self) -> None:
         """Fill the kernel cache for the other analyses, in a process of its own so that no job waits for it."""
         for slot in self._slots:
             slot.warm.wait()
-        from workers.runner.loading import all_compiled
-
         with self._launching:
-            if self._stopping.is_set() or all_compiled():
+            if self._stopping.is_set():
                 return
             self._compiler = spawn(_compile_all, logs=self._logs, nice=_COMPILER_NICE)
         self._compiler.join()
