@@ -74,12 +74,12 @@ def draw(source: Source, name: str, options: Options) -> Drawing:
         sheet = Sheet(Figure(layout="constrained"), options)
         try:
             caption, applies = figure_module(source.analysis).FIGURES[name](sheet, source), True
+            ConstrainedLayoutEngine().execute(sheet.figure)
+            sheet.figure.set_layout_engine(None)  # or saving would draw everything twice
         except NothingToDraw as reason:
             caption, applies = str(reason), False
             sheet = Sheet(Figure(figsize=(5, 1)), options)
             sheet.figure.text(0.5, 0.5, textwrap.fill(caption, 70), ha="center", va="center")
-        ConstrainedLayoutEngine().execute(sheet.figure)
-        sheet.figure.set_layout_engine(None)  # or saving would draw everything twice
         image = io.BytesIO()
         undated = {"Date": None} if options.format == "svg" else {}
         sheet.figure.savefig(image, format=options.format, dpi=options.dpi, metadata=undated)

@@ -160,9 +160,11 @@ def _effect(source: Source, effect: Row) -> Iterator[str]:
         yield f"{subject} could not be tested: {why_untested(effect)}."
         return
     yield f"{subject} was {'' if effect['p'] < ALPHA else 'not '}significant, {_f_test(effect)}."
-    if effect["p"] >= ALPHA:
-        return
     tests = source.rows("term_tests", effect=name)
+    if effect["p"] >= ALPHA:
+        if alone := [f"{test['term']} ({p_value(test['p_holm'], 'adjusted p')})" for test in tests if _passes(test)]:
+            yield f"[If you planned to test term by term instead, these terms pass: {joined(alone)}.]"
+        return
     if found := [_term(source, test) for test in tests if _passes(test)]:
         yield f"It was significant on {joined(found)}."
     if others := [test for test in tests if test["p_holm"] is not None and not _passes(test)]:

@@ -1,6 +1,4 @@
 import functools
-import os
-import shutil
 import subprocess
 
 import pytest
@@ -8,25 +6,15 @@ import pytest
 from benchmarks.reports import example_request
 
 
-def _missing(what):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
-
-
 @pytest.fixture(scope="session")
-def program():
-    """Find a program on PATH. Its absence skips the test, or fails it in CI."""
-    return lambda name: shutil.which(name) or _missing(name)
-
-
-@pytest.fixture(scope="session")
-def r_with(program):
+def r_with(program, missing):
     """Find an Rscript that has these packages."""
 
     @functools.cache
     def find(*packages):
         probe = [program("Rscript"), "-e", "; ".join(f"invisible(find.package('{name}'))" for name in packages)]
         if subprocess.run(probe, capture_output=True).returncode:
-            _missing(f"one of the R packages {packages}")
+            missing(f"one of the R packages {packages}")
         return probe[0]
 
     return find

@@ -51,6 +51,14 @@ def test_a_growth_curves_findings_are_the_calibrated_tests(example):
     assert results_of("gca", altered) == text
 
 
+def test_a_term_that_passes_without_its_effect_is_only_a_note(example):
+    result = example("gca")["result"]
+    result["effects"][0]["p"] = 0.2
+    text = results_of("gca", result)
+    assert "It was significant" not in text
+    assert re.search(r"p = \.200\. \[If you planned [^]]*quadratic \(adjusted p = ", text)
+
+
 def test_a_difference_has_the_sign_of_the_data(api):
     rows = [
         {"who": f"s{person}", "word": word, "when": time, "y": gain + (person * 7 + time * 3 + gain * person) % 5 / 10}
