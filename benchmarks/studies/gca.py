@@ -86,7 +86,10 @@ def span(shares: np.ndarray) -> str:
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 1000
-    print("| Design | `p` | Omnibus `p` | `p_chisq` | Band misses |\n|---|--:|--:|--:|--:|")
+    print("| Design | Studies | `p` | Omnibus `p` | `p_chisq` | Band misses |\n|---|--:|--:|--:|--:|--:|")
     for seed, (name, scenario) in enumerate(SCENARIOS.items()):
         if not sys.argv[2:] or any(word in name for word in sys.argv[2:]):
-            print(f"| {name} | {' | '.join(map(span, rates(scenario, count, seed).values()))} |", flush=True)
+            studies = count if scenario.experiment.items == "none" else count * 2 // 5  # items take ten times as long
+            print(
+                f"| {name} | {studies} | {' | '.join(map(span, rates(scenario, studies, seed).values()))} |", flush=True
+            )
