@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import ValidationError
 
-from schemas.limits import MAX_TRACE_CYCLES, MAX_TRACE_LABELS, MAX_TRACE_TRIALS
+from schemas.limits import MAX_TRACE_CYCLES, MAX_TRACE_LABELS, MAX_TRACE_SEGMENTS, MAX_TRACE_TRIALS
 from schemas.problems import InputError, quoted, suggestion
 from schemas.table import Factor, Ints, Table, Tables
 from schemas.trace.design import cohort_materials
@@ -99,9 +99,20 @@ def prepare(request: SimulationRequest, tables: Tables) -> Experiment:
     reader = reader_for(trials, lexicon, language, request.notation)
     source = "trial_table" if "trial_table" in tables else "trials"
     stimuli = [_stimulus(trial, reader, f"{source}.{number}") for number, trial in enumerate(trials)]
+    check_input_length(stimuli, 1)
     if request.design is None and "lexicon" not in tables:
         lexicon, stimuli = _core_and_named(reader, trials, stimuli)
     return Experiment(request, language, lexicon, stimuli, request.cycles or _cycles(stimuli, language, request))
+
+
+def require_within(amount: float, limit: int, what: str, fix: str, field: str) -> None:
+    if amount > limit:
+        raise InputError("too_large", f"{what} comes to {amount:,.0f}, and the limit is {limit:,}. {fix}", field)
+
+
+def check_input_length(stimuli: Sequence[Stimulus], sizes: int) -> None:
+    length, fix = sum(len(stimulus.heard) for stimulus in stimuli), "Split the trials among several requests."
+    require_within(length * sizes, MAX_TRACE_SEGMENTS, "Phonemes in all inputs x network sizes", fix, "trials")
 
 
 def require_displays(experiment: Experiment) -> None:

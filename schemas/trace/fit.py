@@ -6,18 +6,18 @@ from typing import Any, Literal
 from pydantic import ConfigDict
 
 from schemas.base import Record
-from schemas.limits import MAX_TRACE_FIT_TABLE
+from schemas.gca.rows import combine
+from schemas.limits import MAX_TRACE_FIT_TABLE, MAX_TRACE_REPORTED
 from schemas.table import Tables
 from schemas.trace.accounts import K_NODES, MOST_NODES, read_accounts
-from schemas.trace.experiment import prepare, require_displays
+from schemas.trace.experiment import prepare, require_displays, require_within
 from schemas.trace.fit_specs import FitFields
 from schemas.trace.gaze import read_gaze
 from schemas.trace.specs import SimulationResult
-from schemas.trace.workload import check_simulations, require_within
+from schemas.trace.workload import check_simulations
 
 NO_DIFFERENCE = "none"
 """The account in which only the time mapping differs between people."""
-MOST_BASELINE_MOVES = 2
 
 
 def _example() -> dict[str, Any]:
@@ -45,17 +45,21 @@ class FitRequest(FitFields):
     def check(self, tables: Tables) -> None:
         experiment = prepare(self, tables)
         require_displays(experiment)
-        axes = read_accounts(self, experiment).axes.values()
+        accounts = read_accounts(self, experiment)
+        axes = accounts.axes.values()
         settings = [
             self.parameters.with_value(axis.parameter, value, "accounts")
             for axis in axes
             for value in axis.nodes(MOST_NODES).tolist()
         ]
-        check_simulations(experiment, [self.parameters, *settings] * (1 + MOST_BASELINE_MOVES), "accounts")
+        check_simulations(experiment, [self.parameters, *settings], "accounts")
         gaze = read_gaze(self, tables["dataset"], experiment)
         size = (1 + MOST_NODES * len(axes)) * K_NODES * len(gaze.cell_trials) * len(gaze.areas) * experiment.cycles
         fix = "Compare fewer accounts at a time, or leave out `item`."
         require_within(size, MAX_TRACE_FIT_TABLE, "Parameter values x curves x cycles", fix, "accounts")
+        _, points = combine([gaze.participant, gaze.condition, gaze.bin], gaze.time.size)
+        reported, fix = points * len(gaze.areas) * (2 + len(accounts.rivals)), "Use wider bins or fewer accounts."
+        require_within(reported, MAX_TRACE_REPORTED, "Fitted curves x times", fix, "dataset")
 
     def is_quick(self, tables: Tables) -> bool:
         return False

@@ -11,9 +11,8 @@ from schemas.gca.rows import Rows, combine, is_constant_within, representatives,
 from schemas.limits import MAX_TRACE_FIT_PARTICIPANTS, MAX_TRACE_FIT_POINTS
 from schemas.problems import InputError, listed, quoted
 from schemas.table import Factor, Floats, Ints, Level, Mask, Table
-from schemas.trace.experiment import Experiment
+from schemas.trace.experiment import Experiment, require_within
 from schemas.trace.fit_specs import FitFields
-from schemas.trace.workload import require_within
 
 _FEWEST_POINTS = 10
 _SHORTEST_SPAN_MS = 100

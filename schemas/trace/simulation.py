@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 from schemas.base import Record
 from schemas.limits import MAX_TRACE_PHONEMES, MAX_TRACE_REPORTED
 from schemas.table import Tables
-from schemas.trace.experiment import Experiment, prepare, refuse_reserved
+from schemas.trace.experiment import Experiment, prepare, refuse_reserved, require_within
 from schemas.trace.specs import SimulationResult, Text, TimedRequest
-from schemas.trace.workload import MOST_ACTIVE, QUICK_UPDATES, check_simulations, require_within
+from schemas.trace.workload import MOST_ACTIVE, QUICK_UPDATES, check_simulations
 
 _COLUMNS = ("trial", "input", "word", "role", "position", "phoneme", "cycle", "time", "activation", "probability")
 _QUICK_REPORTED = 300_000

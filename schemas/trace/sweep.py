@@ -11,13 +11,13 @@ from schemas.gca.terms import MAX_ORDER
 from schemas.limits import MAX_TRACE_CYCLES, MAX_TRACE_PHONEMES, MAX_TRACE_REPORTED, MAX_TRACE_STEPS
 from schemas.problems import InputError, quoted
 from schemas.table import Mask, Tables
-from schemas.trace.experiment import Experiment, prepare, refuse_reserved, require_displays
+from schemas.trace.experiment import Experiment, prepare, refuse_reserved, require_displays, require_within
 from schemas.trace.parameters import VARIABLE, Parameters, check_variable
 from schemas.trace.specs import Label, Labels, SimulationResult, Text, TimedRequest
-from schemas.trace.workload import QUICK_UPDATES, check_simulations, require_within
+from schemas.trace.workload import QUICK_UPDATES, check_simulations
 
 _COLUMNS = ("parameter", "step", "value", "individual", "cycle", "time", "probability")
-_MOST_EFFECTS = 20
+_MOST_EFFECTS = 10
 _EXAMPLE: dict[str, Any] = {
     "design": {"seed": 1},
     "parameters": {"frequency": {"phoneme_word": 0.13}},

@@ -1,12 +1,13 @@
 """Checks of what a set of simulations would cost, made before any memory is spent."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
 from schemas.limits import MAX_TRACE_SLICES, MAX_TRACE_UPDATES, MAX_TRACE_VALUES
 from schemas.problems import InputError, quoted
-from schemas.trace.experiment import Experiment
+from schemas.trace.experiment import Experiment, check_input_length, require_within
 from schemas.trace.language import FEATURES
 from schemas.trace.parameters import Parameters
 
@@ -17,11 +18,6 @@ MOST_ACTIVE = 10
 # What noise and a choice among the whole lexicon cost, in plain updates of a unit.
 _NOISE_COST, _FREE_CHOICE_COST = 20, 20
 _LEAST_UPDATES_PER_CYCLE = 5_000
-
-
-def require_within(amount: float, limit: int, what: str, fix: str, field: str) -> None:
-    if amount > limit:
-        raise InputError("too_large", f"{what} comes to {amount:,.0f}, and the limit is {limit:,}. {fix}", field)
 
 
 def check_simulations(experiment: Experiment, settings: Sequence[Parameters], field: str = "trials") -> float:
@@ -35,6 +31,7 @@ def check_simulations(experiment: Experiment, settings: Sequence[Parameters], fi
     for parameters in settings:
         geometry = (parameters.feature_slices, parameters.slices_per_phoneme, parameters.delta_input, parameters.spread)
         if geometry not in slices_by_geometry:
+            check_input_length(experiment.stimuli, len(slices_by_geometry) + 1)
             slices_by_geometry[geometry] = _check_networks(experiment, parameters)
         units = len(experiment.lexicon.words) + len(experiment.language.symbols)
         units += FEATURES * parameters.slices_per_phoneme
@@ -42,7 +39,11 @@ def check_simulations(experiment: Experiment, settings: Sequence[Parameters], fi
         cost += _FREE_CHOICE_COST * (experiment.request.choice == "free")
         updates += cost * units * slices_by_geometry[geometry] * experiment.cycles
         require_within(updates, MAX_TRACE_UPDATES, what, fix, field)
-        _check_biases(experiment, parameters)
+    # Strengths only rise with the constants, so the lowest setting of each that is in use decides.
+    for group in ("frequency", "priming"):
+        in_use = [parameters for parameters in settings if getattr(parameters, group).post_activation]
+        if in_use:
+            _check_biases(experiment, min(in_use, key=attrgetter(f"{group}.post_activation")))
     return max(updates, least)
 
 
@@ -65,8 +66,6 @@ def _check_networks(experiment: Experiment, parameters: Parameters) -> int:
 
 
 def _check_biases(experiment: Experiment, parameters: Parameters) -> None:
-    if not (parameters.frequency.post_activation or parameters.priming.post_activation):
-        return
     biases = experiment.lexicon.response_biases(parameters)
     displays = [stimulus.display for stimulus in experiment.stimuli]
     if experiment.request.choice == "free" or not all(map(len, displays)):

@@ -101,6 +101,11 @@ def test_a_target_that_loses_is_reported(api):
     assert codes(result) == ["target_not_recognised"]
 
 
+def test_a_mechanism_without_values_is_reported(api):
+    request = REQUEST | {"parameters": {"priming": {"phoneme_word": 0.13}, "frequency": {"phoneme_word": 0.13}}}
+    assert codes(api.analyse("trace", request)) == ["no_prime_values"]
+
+
 def test_noise_follows_the_seed_and_differs_between_trials(api):
     request = REQUEST | {"trials": [TRIAL] * 2, "parameters": {"noise": {"input": 0.1, "processing": 0.01}}, "seed": 5}
     first = api.analyse("trace", request)

@@ -12,7 +12,7 @@ from schemas.trace.experiment import Experiment, prepare
 from schemas.trace.simulation import PhonemeSeries, TraceRequest, TraceResult, TrialSummary, WordSeries
 from schemas.trace.specs import Trial
 from workers.analysis import Outcome, Progress
-from workers.trace.doubts import input_notices, recognition_notices, runaway_notice
+from workers.trace.doubts import recognition_notices, request_notices, runaway_notice
 from workers.trace.listener import Choices, Response, Setting, responses
 from workers.trace.materials import design_files, lexicon_summary
 from workers.trace.series import long_form
@@ -24,7 +24,7 @@ def run(request: TraceRequest, tables: Tables, progress: Progress) -> Outcome[Tr
     settings = [Setting(request.parameters, np.array([request.luce_k]))]
     simulated = responses(experiment, settings, symbols, lambda share: progress(share, "Simulating"))
     heard = [response for _, _, response in simulated]
-    warnings = list(input_notices(experiment, [request.parameters]))
+    warnings = request_notices(experiment, [request.parameters])
     warnings += recognition_notices(experiment, heard)
     if runaways := [trial for trial, response in enumerate(heard) if response.runaway_cycle is not None]:
         warnings.append(runaway_notice(f"in trial {listed(runaways)}"))

@@ -1,6 +1,6 @@
 """Warnings about a set of simulations."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from schemas.base import Notice
 from schemas.problems import listed
@@ -12,7 +12,11 @@ from workers.trace.features import feature_settings
 from workers.trace.listener import Response
 
 
-def input_notices(experiment: Experiment, settings: Iterable[Parameters]) -> Iterator[Notice]:
+def request_notices(experiment: Experiment, settings: Sequence[Parameters]) -> list[Notice]:
+    return [*_input_notices(experiment, settings), *_lexicon_notices(experiment, settings)]
+
+
+def _input_notices(experiment: Experiment, settings: Sequence[Parameters]) -> Iterator[Notice]:
     """Name the inputs that the network's size, the cycles or the alignment do not do justice to."""
     cut: dict[str, int] = {}
     unheard: dict[str, None] = {}
@@ -41,6 +45,18 @@ def input_notices(experiment: Experiment, settings: Iterable[Parameters]) -> Ite
             f"{next(iter(misaligned.values()))} in the first). Leave `alignment.slice` out to follow the target."
         )
         yield Notice(code="misaligned", message=message)
+
+
+def _lexicon_notices(experiment: Experiment, settings: Sequence[Parameters]) -> Iterator[Notice]:
+    lexicon = experiment.lexicon
+    for group, column, values in (
+        ("frequency", "frequency", lexicon.frequencies),
+        ("priming", "prime", lexicon.primes),
+    ):
+        mechanisms = (getattr(parameters, group) for parameters in settings)
+        if not values.any() and any(one.resting_level or one.phoneme_word or one.post_activation for one in mechanisms):
+            message = f"`parameters.{group}` has no effect, because no word has a value in a column named `{column}`."
+            yield Notice(code=f"no_{column}_values", message=message)
 
 
 def recognition_notices(experiment: Experiment, responses: Sequence[Response]) -> Iterator[Notice]:

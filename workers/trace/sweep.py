@@ -18,7 +18,7 @@ from schemas.trace.sweep import Individual, SweepRequest, SweepResult
 from workers import trace
 from workers.analysis import Outcome, Progress
 from workers.gca.basis import orthogonal_basis
-from workers.trace.doubts import input_notices, runaway_notice
+from workers.trace.doubts import request_notices, runaway_notice
 from workers.trace.listener import Setting, responses
 from workers.trace.materials import design_files, lexicon_summary
 from workers.trace.series import long_form
@@ -55,7 +55,7 @@ def run(request: SweepRequest, tables: Tables, progress: Progress) -> Outcome[Sw
     experiment = prepare(request, tables)
     individuals, window = request.individuals(), request.cycles_in_window(experiment)
     curves = _simulate(request, experiment, individuals, progress)
-    warnings = list(input_notices(experiment, [individual.parameters for individual in individuals]))
+    warnings = request_notices(experiment, [individual.parameters for individual in individuals])
     if runaways := [individuals[place] for place in np.flatnonzero(curves.runaways)]:
         warnings.append(runaway_notice(f"at {listed(f'{one.parameter} = {one.value:g}' for one in runaways)}"))
     result = SweepResult(

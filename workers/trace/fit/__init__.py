@@ -12,13 +12,13 @@ from schemas.problems import listed
 from schemas.table import Floats, Table, Tables
 from schemas.trace.accounts import MOST_NODES, read_accounts
 from schemas.trace.experiment import prepare
-from schemas.trace.fit import MOST_BASELINE_MOVES, FitRequest, FitResult, NoiseSummary
+from schemas.trace.fit import FitRequest, FitResult, NoiseSummary
 from schemas.trace.gaze import Gaze, read_gaze
 from schemas.trace.parameters import Parameters
 from schemas.trace.specs import Trial
 from workers.analysis import Outcome, Progress
-from workers.trace.doubts import input_notices, runaway_notice
-from workers.trace.fit.baseline import Baseline, fit_baseline
+from workers.trace.doubts import request_notices, runaway_notice
+from workers.trace.fit.baseline import MOST_BASELINE_MOVES, Baseline, fit_baseline
 from workers.trace.fit.evidence import weigh
 from workers.trace.fit.kernels import DELAY, RATE
 from workers.trace.fit.models import LINKS, parameter_space
@@ -67,7 +67,7 @@ def run(request: FitRequest, tables: Tables, progress: Progress) -> Outcome[FitR
         ),
         lexicon=lexicon_summary(experiment),
         cycles=experiment.cycles,
-        warnings=[*gaze.notices, *input_notices(experiment, [request.parameters]), *_doubts(gaze, baseline)],
+        warnings=[*gaze.notices, *request_notices(experiment, [request.parameters]), *_doubts(gaze, baseline)],
     )
     filled = {"cycles": experiment.cycles, "baseline": "sample" if fits_baseline else "request"}
     return Outcome(result, request.model_copy(update=filled), files=design_files(experiment))

@@ -12,7 +12,7 @@ import numpy as np
 
 from schemas.table import Floats
 from schemas.trace.accounts import Accounts
-from schemas.trace.fit import MOST_BASELINE_MOVES, NO_DIFFERENCE
+from schemas.trace.fit import NO_DIFFERENCE
 from schemas.trace.gaze import Gaze
 from schemas.trace.parameters import LUCE_K, Parameters
 from workers.trace.fit.kernels import DELAY, NETWORK, PARAMETERS, RATE, K, Points
@@ -21,6 +21,7 @@ from workers.trace.fit.noise import Noise, estimate_noise, first_guess
 from workers.trace.fit.tables import Star
 from workers.trace.listener import in_threads
 
+MOST_BASELINE_MOVES = 2
 # In deviance. Each participant's own parameters can soak up a little more chance at some shared values than at others.
 _GAIN_TO_MOVE, _GAIN_PER_PARTICIPANT = 10.0, 0.5
 _STARTING_RATES = (4, 6, 9, 13, 19, 28)

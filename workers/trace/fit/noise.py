@@ -47,7 +47,7 @@ def estimate_noise(gaze: Gaze, fitted: Floats) -> Noise:
     weighted = previous * (np.isclose(gaps, bin_ms, rtol=0.25) * gaze.weight / variance)[:, None]
     slope = np.sum(weighted * residuals) / (np.sum(weighted * previous) or 1.0)
     rho = float(np.clip(slope, 0, np.exp(-bin_ms / _MOST_PERSISTENCE_MS)))
-    carry = rho ** (gaps / bin_ms)
+    carry = rho ** np.maximum(gaps / bin_ms, 1e-3)
     new_share = np.clip(1 - carry**2 * np.roll(variance, 1) / variance, (1 - carry**2) / 2, 1)
     whitening = _inverse_roots(covariances) * np.sqrt(gaze.weight / new_share)[:, None, None]
     innovations = np.einsum("pca,pa->pc", whitening, residuals - carry[:, None] * previous)
