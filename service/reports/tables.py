@@ -16,6 +16,8 @@ MOST_ROWS = 200
 _LONGEST_CELL = 300
 _AS_TYPED = ("time", "first_time", "last_time", "onset", "percentile")
 _TWO_PLACES = ("deviance", "aic", "bic", "delta_deviance", "cv_deviance", "elpd_loo")
+_WORDY = ("p_method", "bf_method", "method", "formula", "detail")
+_IN_LABEL = ("a", "b", "kind", "term", "within")
 _NOT_SIGNIFICANCE = ("p_loo", "p_method")
 
 
@@ -73,7 +75,7 @@ def _shown(name: str, everything: list[Row], record: type[BaseModel]) -> Shown:
         columns.remove("p_method")
         notes["p_method"] = f"{rows[0]['p_method']}."
     # What names a row comes first, and its tests last, with the one to report leading them.
-    long = ("p_method", "method", "formula", "detail")
+    long = _WORDY + (_IN_LABEL if "label" in columns else ())
     columns.sort(
         key=lambda c: (c in long, _is_p(c), c not in ("p", "p_holm"), type(rows[0][c]) is bool, _is_number(rows, c))
     )
