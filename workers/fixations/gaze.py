@@ -34,7 +34,7 @@ class Gaze:
         """Mark the rows that look at any of their trial's (pictures, trials) areas. `sizes` are rows per trial."""
         if not self.labelled:
             bits = np.bitwise_or.reduce(np.where(slots >= 0, 1 << slots.clip(0), 0), axis=0)
-            return (self.where & np.repeat(bits.astype(np.uint32), sizes)).astype(np.bool_)
+            return np.asarray(self.where & np.repeat(bits.astype(np.uint32), sizes), dtype=np.bool_)
         found = np.zeros(self.where.size, dtype=np.bool_)
         for slot in slots:
             found |= self.where == np.repeat((slot + 1).astype(np.uint32), sizes)
