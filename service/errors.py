@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from schemas.jobs import FieldError, Problem
 from schemas.problems import InputError, quoted, suggestion
-from store.errors import DiskFullError, QueueFullError
+from store.errors import DiskFullError, QueueFullError, is_disk_fault
 from store.logs import log
 
 PROBLEM_JSON = "application/problem+json"
@@ -69,12 +69,6 @@ def invalid_fields(errors: Sequence[Mapping[str, Any]], data: Any, known_fields:
     return refusal
 
 
-def _is_disk_fault(error: Exception) -> bool:
-    cause = getattr(error, "orig", None)
-    sqlite_code = getattr(cause, "sqlite_errorname", "")
-    return sqlite_code.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(cause, "sqlstate", "") == "53100"
-
-
 def _refusal_for(error: Exception) -> Refusal:
     match error:
         case Refusal():
@@ -96,7 +90,7 @@ def _refusal_for(error: Exception) -> Refusal:
             return Refusal(429, "queue_full", detail, _RETRY_SOON)
         case MemoryError():
             return Refusal(413, "too_large", "The server has too little memory for this. Send a smaller table.")
-    if isinstance(error, DiskFullError) or _is_disk_fault(error):
+    if is_disk_fault(error):
         detail = "The server's disk is full, so nothing was stored. Delete old jobs and datasets, or free some space."
         return Refusal(507, "disk_full", detail)
     if isinstance(error, OperationalError | PoolTimeoutError):

@@ -1,6 +1,8 @@
 """From a posted body to a queued job. Nothing is stored until every check has passed."""
 
+import contextlib
 import hashlib
+import json
 import uuid
 from typing import Any
 
@@ -8,6 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from schemas.base import TABLE_FIELDS, AnalysisRequest
+from schemas.limits import MAX_REQUEST_VALUES
 from schemas.problems import InputError, quoted
 from schemas.registry import Analysis
 from schemas.table import Table
@@ -18,6 +21,29 @@ from store.callbacks import is_allowed
 from store.jobs import JobRow, Lane, NewJob
 from store.logs import log
 from store.packing import Packed, content_id, pack
+
+
+_MOST_READ_FAULTS = 50_000
+
+
+def _fields_in(body: bytes) -> dict[str, Any]:
+    if (encoding := json.detect_encoding(body)) != "utf-8":  # as Notepad and PowerShell save
+        with contextlib.suppress(UnicodeError):
+            body = body.decode(encoding).encode()
+    if not isinstance(fields := parse_json(body), dict):
+        raise InputError("invalid_request", "The body must be a JSON object of the analysis's fields.")
+    return fields
+
+
+def _check_size(fields: dict[str, Any]) -> None:
+    """pydantic keeps a record of every fault, so a few megabytes of wrong values would take gigabytes to refuse."""
+    values = list(fields.values())
+    for value in values:
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+        if len(values) > MAX_REQUEST_VALUES:
+            detail = f"Apart from its tables, a request may hold {MAX_REQUEST_VALUES:,} values. Split it into several."
+            raise InputError("too_large", detail)
 
 
 class Submission:
@@ -31,9 +57,7 @@ class Submission:
         """Known in advance, so that the route can wait for a job that ends before `submit` returns."""
 
     def submit(self, body: bytes) -> JobRow:
-        fields = parse_json(body)
-        if not isinstance(fields, dict):
-            raise InputError("invalid_request", "The body must be a JSON object of the analysis's fields.")
+        fields = _fields_in(body)
         callback_url = self._callback_url(fields.pop("callback_url", None))
         model = self._analysis.request
         named = [name for name in TABLE_FIELDS if name in model.model_fields and fields.get(name) is not None]
@@ -106,11 +130,17 @@ class Submission:
 
     def _validated(self, fields: dict[str, Any]) -> AnalysisRequest:
         model = self._analysis.request
+        _check_size(fields)
         try:
             return model.model_validate(fields)
         except ValidationError as error:
+            if error.error_count() > _MOST_READ_FAULTS:
+                detail = f"The request has {error.error_count():,} faults. Send a small part of it to see them."
+                raise InputError("invalid_request", detail) from None
             known = [field.alias or name for name, field in model.model_fields.items()]
-            raise invalid_fields(error.errors(include_input=False), fields, [*known, "callback_url"]) from None
+            raise invalid_fields(
+                error.errors(include_input=False, include_url=False), fields, [*known, "callback_url"]
+            ) from None
 
     def _fingerprint(self, request: AnalysisRequest, callback_url: str | None) -> str:
         return hashlib.sha256(to_json([self._analysis.name, request, callback_url])).hexdigest()
