@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from schemas.table import Floats, Ints
 from schemas.trace.accounts import MOST_NODES
 from workers.trace.fit.kernels import PARAMETERS, Points
-from workers.trace.fit.models import Joint, Model, eliminate, only
+from workers.trace.fit.models import Joint, Model, eliminate, fit_jointly, only
 from workers.trace.fit.noise import FOLDS
 
 _Z = 1.959964
@@ -50,7 +50,8 @@ def weigh(points: Points, model: Model, joint: Joint, groups: list[Ints] | None)
     grams = model.grams(points, model.people)
     covariances = eliminate(grams, model.own, model.space.prior)[1]
     # How far each estimate would move with the shared parameters, which were estimated too.
-    shared = Joint([model], joint.common, joint.shared & ~model.own).covariance(points)
+    is_shared = joint.shared & ~model.own
+    shared = Joint([model], joint.common, is_shared).covariance(points)
     shifts = covariances @ grams[:, 1:, 1:]
     intervals = {}
     for parameter in np.flatnonzero(model.own).tolist():
@@ -62,7 +63,11 @@ def weigh(points: Points, model: Model, joint: Joint, groups: list[Ints] | None)
             model, parameter, model.thetas[:, parameter], reaches, shifts[:, parameter], shared
         )
     evidence = Evidence(model, _cross_validate(points, model), intervals)
-    return evidence, _weigh_groups(points, model, profiles, groups, shifts, shared) if groups else None
+    if not groups:
+        return evidence, None
+    # A group's estimate is precise enough for it to matter that the baseline was not fitted under this account alone.
+    drift = fit_jointly(points, [model], joint.common, is_shared).common - joint.common
+    return evidence, _weigh_groups(points, model, profiles, groups, shifts, shared + np.outer(drift, drift))
 
 
 def _profile(points: Points, model: Model, parameter: int) -> Profile:
