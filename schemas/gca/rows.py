@@ -1,5 +1,6 @@
 """Choosing the rows of a table of curves that an analysis uses."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -40,7 +41,15 @@ class Rows:
 
     def notices(self) -> list[Notice]:
         message = f"Rows left out for a missing value, or a total or weight of zero: {self.incomplete}."
-        return [Notice(code="rows_dropped", message=message)] if self.incomplete else []
+        notices = [Notice(code="rows_dropped", message=message)] if self.incomplete else []
+        for name, factor in self.factors.items():
+            spellings = Counter(level.casefold() for level in factor.levels)
+            if alike := [level for level in factor.levels if spellings[level.casefold()] > 1]:
+                message = (
+                    f"{quoted(name)} has levels that differ only in letter case, and are kept apart: {listed(alike)}."
+                )
+                notices.append(Notice(code="similar_levels", message=message))
+        return notices
 
 
 def select_rows(

@@ -137,13 +137,16 @@ class Inference:
         return self.sandwich.test(contrasts, self.beta)
 
     def omnibus(self, hypotheses: Floats, terms: Tests) -> tuple[Tests, bool]:
-        """Test all of an effect's time terms at once, and say whether Hotelling's test had the df to do it."""
-        joint = self.test(hypotheses.reshape(1, -1, hypotheses.shape[2]))
-        smallest = np.minimum(1, len(hypotheses) * terms.p.min(axis=1, keepdims=True))
-        lacking = (joint.obstacle != Obstacle.NONE) & np.isfinite(smallest)
-        return joint._replace(p=np.where(lacking, smallest, joint.p), obstacle=joint.obstacle * ~lacking), not lacking[
-            0, 0
-        ]
+        """Test all of an effect's time terms at once, and say whether that was by Hotelling's test.
+
+        With fewer df than coefficients that test has almost no power, so Bonferroni's over the terms stands in.
+        """
+        contrasts = hypotheses.reshape(1, -1, hypotheses.shape[2])
+        joint = self.test(contrasts)
+        smallest = np.minimum(1, len(hypotheses) * np.fmin.reduce(terms.p, axis=1, keepdims=True))
+        weak = ~(joint.freedom > contrasts.shape[1] + 0.5) & np.isfinite(smallest) & (len(hypotheses) > 1)
+        stand_in = Tests(np.nan * smallest, np.nan * smallest, smallest, joint.error, 0 * joint.obstacle)
+        return Tests._make(np.where(weak, *pair) for pair in zip(stand_in, joint, strict=True)), not weak[0, 0]
 
     def method(self, obstacle: int, kind: str) -> str:
         sampled = self.population.sampling.sampled

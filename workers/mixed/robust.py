@@ -114,26 +114,26 @@ class Sandwich:
         q = contrasts.shape[1]
         axes, lengths = np.linalg.qr(self.whiten[:, None] @ transposed(contrasts))
         estimate = np.linalg.solve(transposed(lengths), contrasts @ beta[:, None, :, None])
-        variances, freedoms, covered = zip(
+        variances, freedoms, planned, covered = zip(
             *(_variance(part, axes, way.stratum) for part, way in zip(self.adjusted, self.clusterings, strict=True)),
             strict=True,
         )
         total, eta = _combined(np.array(variances), np.array(freedoms), transposed(axes) @ self.noise[:, None] @ axes)
         varies = np.linalg.eigvalsh(total)[..., 0] > _NEGLIGIBLE * self.magnitude[:, None]
         precision = np.linalg.inv(np.where(varies[..., None, None], total, np.eye(q)))
-        fewest = min(len(way.stratum) for way in self.clusterings)
         obstacle = np.select(
-            [np.min(covered, axis=0) < q - 0.01, fewest < q + 2, ~varies, ~(eta - q + 1 >= FEWEST_DF)],
-            [Obstacle.LONE_CLUSTER, Obstacle.TOO_FEW, Obstacle.NO_VARIATION, Obstacle.TOO_FEW],
+            [np.min(covered, axis=0) < q - 0.01, ~(np.min(planned, axis=0) - q + 1 >= FEWEST_DF), ~varies],
+            [Obstacle.LONE_CLUSTER, Obstacle.TOO_FEW, Obstacle.NO_VARIATION],
         )
+        eta = np.maximum(eta, q)
         freedom = np.where(obstacle == 0, eta - q + 1, np.nan)
         statistic = (transposed(estimate) @ precision @ estimate)[..., 0, 0] * freedom / (eta * q)
         error = np.where(obstacle == 0, np.abs(lengths[..., 0, 0]) * np.sqrt(total[..., 0, 0]), np.nan)
         return Tests(statistic, freedom, fdtrc(q, freedom, statistic), error, obstacle)
 
 
-def _variance(adjusted: _Adjusted, axes: Floats, stratum: Ints) -> tuple[Floats, Floats, Floats]:
-    """Return one clustering's variance along orthonormal `axes`, its df, and how many axes it can see."""
+def _variance(adjusted: _Adjusted, axes: Floats, stratum: Ints) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return a clustering's variance along orthonormal `axes`, its df, the design's df, and how many axes it sees."""
     samples, hypotheses, p, q = axes.shape
     flat = axes.transpose(0, 2, 1, 3).reshape(samples, p, -1)
 
@@ -144,13 +144,13 @@ def _variance(adjusted: _Adjusted, axes: Floats, stratum: Ints) -> tuple[Floats,
     expected = np.einsum("shpa,shcpb->shcab", axes, times_axes(adjusted.share))
     overlap = times_axes(adjusted.overlap)
     shares = np.einsum("shcaa->shc", expected)
-    freedom = _wishart_freedom(expected, overlap)
+    freedom = planned = _wishart_freedom(expected, overlap)
     if stratum.any():
         # Groups may differ in variance, so also take Welch's df, with each group scaled by its own spread.
         members = np.eye(stratum.max() + 1)[stratum]
         scale = (np.vecdot(scores, scores) @ members / np.maximum(shares @ members, 1e-12))[..., stratum, None, None]
         freedom = np.fmin(freedom, _wishart_freedom(expected * scale, overlap * np.sqrt(scale)))
-    return transposed(scores) @ scores, freedom, shares.sum(axis=2)
+    return transposed(scores) @ scores, freedom, planned, shares.sum(axis=2)
 
 
 def _wishart_freedom(expected: Floats, overlap: Floats) -> Floats:
