@@ -2,9 +2,11 @@ FROM python:3.11-slim AS build
 ENV UV_PROJECT_ENVIRONMENT=/opt/timecourse UV_COMPILE_BYTECODE=1 UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1
 RUN pip install --no-cache-dir uv==0.14.0
 WORKDIR /source
-# The dependencies are a layer of their own, which a change to the source leaves cached.
+# The dependencies are a layer of their own, which a change to the source leaves cached. Their test suites take
+# 150 MB, and only numpy imports from its own.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --frozen --no-default-groups --no-install-project
+RUN uv sync --frozen --no-default-groups --no-install-project \
+    && find /opt/timecourse -name numpy -prune -o -type d -name tests -prune -exec rm -r {} +
 COPY . .
 RUN uv sync --frozen --no-default-groups --no-editable
 

@@ -5,6 +5,7 @@ spare ticket does nothing; and a lost one is replaced by counting.
 """
 
 import logging
+import ssl
 import time
 from typing import Any, get_args
 
@@ -41,6 +42,8 @@ def celery_app(settings: Settings, *, wakeful: bool = True) -> Any:
         # Tickets need no acknowledgement, since the jobs table knows what is unfinished.
         options = timeouts | {"max_retries": 0, "ack_emulation": False, "socket_keepalive": True}
         app.conf.update(broker_url=settings.broker_url.get_secret_value(), broker_transport_options=options)
+        if app.conf.broker_url.startswith("rediss:"):  # kombu would otherwise accept any certificate
+            app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
     else:
         transport = "store.wakeful_transport:Transport" if wakeful else "memory"
         app.conf.update(broker_transport=transport, broker_transport_options={"polling_interval": 0.02})

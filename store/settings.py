@@ -53,6 +53,13 @@ class Settings(BaseSettings):
     def _split_hosts(cls, hosts: object) -> object:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
+    @field_validator("broker_url")
+    @classmethod
+    def _check_broker(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://")):
+            raise ValueError("it must look like redis://:password@host/0")
+        return url
+
     @field_validator("callback_secret")
     @classmethod
     def _check_secret(cls, secret: SecretStr | None) -> SecretStr | None:

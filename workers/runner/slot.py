@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -19,6 +19,7 @@ from workers.runner.process import FitProcess
 
 _MOST_IDLE_MEMORY = 1536 * MB
 _STEP_LOG_SECONDS = 2
+_RESTART_SECONDS = 2
 _MOST_FAILED_STARTS = 3
 
 
@@ -51,6 +52,19 @@ class Slot:
     def _consume(self, after: threading.Event | None) -> None:
         if after:
             after.wait()
+        # Celery reconnects by itself, but gives up on a reply that it does not expect, such as Redis's READONLY.
+        while True:
+            try:
+                consumer = self._new_consumer()
+                self._ready_process()
+                self.warm.set()
+                consumer.start()
+            except Exception:
+                log("consumer_failed", logging.ERROR, traceback=True)
+            if self._stopping.wait(_RESTART_SECONDS):
+                return
+
+    def _new_consumer(self) -> Any:
         app = celery_app(self._store.settings, wakeful=self._quick_only)
         app.set_current()  # for this thread alone; the pool looks its task up there
 
@@ -59,8 +73,7 @@ class Slot:
             self._run_next(lane)
 
         # The solo pool runs a task in this thread, and takes no other ticket meanwhile.
-        new_consumer = partial(
-            app.WorkController,
+        return app.WorkController(
             pool="solo",
             concurrency=1,
             queues=[queue_name(lane) for lane in (("quick",) if self._quick_only else LANES)],
@@ -69,14 +82,6 @@ class Slot:
             without_gossip=True,
             without_mingle=True,
         )
-        consumer = new_consumer()
-        self._ready_process()
-        self.warm.set()
-        consumer.start()
-        # Celery reconnects by itself, but gives up on a reply that it does not expect, such as Redis's READONLY.
-        while not self._stopping.wait(1):
-            log("consumer_restarted", logging.WARNING)
-            new_consumer().start()
 
     def _ready_process(self) -> FitProcess | None:
         """Return a warm process, starting one if need be, or None when the worker is stopping."""
