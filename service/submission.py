@@ -22,7 +22,6 @@ from store.jobs import JobRow, Lane, NewJob
 from store.logs import log
 from store.packing import Packed, content_id, pack
 
-
 _MOST_READ_FAULTS = 50_000
 
 
