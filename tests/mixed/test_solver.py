@@ -1,11 +1,14 @@
 """The block elimination against the dense textbook formulas, on random nested and crossed designs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
 from scipy.linalg import block_diag
 from scipy.special import expit
 
+from workers.mixed import merging
 from workers.mixed.design import Columns, Design, Group, Observations
 from workers.mixed.linear import LinearObjective
 from workers.mixed.logistic import LogisticObjective
@@ -167,6 +170,23 @@ def test_no_other_start_finds_a_better_optimum(seed, family):
     assert best.converged.all()
     assert others.converged.all()
     assert best.deviance[0] < others.deviance.min() + 1e-5
+
+
+@pytest.mark.parametrize("family", [LinearObjective, LogisticObjective])
+def test_merging_items_with_their_cells_changes_nothing(family, monkeypatch):
+    case = Case(3, logistic=family is LogisticObjective)
+    people, cells, items = case.design.groups
+    item_cells = np.unique(items.level * 2 + case.design.fixed.values[:, -2], return_inverse=True)[1]
+    groups = (items, people, Group(item_cells, items.columns, items.blocks), replace(people, level=cells.level))
+    case.system = System(Design(case.design.fixed, groups), case.system.k)
+    factors, found = case.factors[None, [2, 0, 2, 0]] * np.array([1, 1, 0.6, 0.3])[:, None, None], []
+    for smallest in (10**9, 0):
+        monkeypatch.setattr(merging, "_SMALLEST_TAIL", smallest)
+        objective = case.objective(family)
+        assert (objective.merged.pair is None) == bool(smallest)
+        found.append(objective.evaluate(np.array([0]), factors, objective.free_start))
+    for plain, merged in zip(*found, strict=True):
+        assert merged == pytest.approx(plain, rel=1e-6, abs=1e-6)
 
 
 def test_threads_do_not_change_the_numbers(monkeypatch):

@@ -17,6 +17,7 @@ from workers.gca.inference import Inference, Population, holm
 from workers.gca.model import Model
 from workers.gca.records import Row
 from workers.mixed.design import Columns
+from workers.mixed.merging import rank_within
 
 _BASE = {"term": "base", "p_method": "none: this is the model that the next is compared with"}
 
@@ -112,12 +113,10 @@ def _holds_random_terms(large: Model, small: Model) -> bool:
         if not is_constant_within(outer_level, level):
             return False
         # (1 | a:b) is a special case of (b | a): split the inner columns by their level's rank within the outer one.
-        pairs = np.unique(np.column_stack([outer_level, level]), axis=0)
-        rank = np.empty(len(pairs), dtype=np.int64)
-        rank[pairs[:, 1]] = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0])
+        rank = rank_within(level, outer_level)
         if (rank.max() + 1) * inner.count > outer.count:
             return False
-        parts = (Columns(inner.basis, inner.values * (rank[level] == i)[:, None]) for i in range(rank.max() + 1))
+        parts = (Columns(inner.basis, inner.values * (rank == i)[:, None]) for i in range(rank.max() + 1))
         return all(_spans(large, outer, part) is not None for part in parts)
 
     return all(any(holds(*outer, *inner) for outer in blocks(large)) for inner in blocks(small))

@@ -118,7 +118,7 @@ def lay_out(design: Design) -> Layout:
         )
         raise InputError("too_large", detail, "formula")
 
-    unit, column, unit_basis, unit_value = _unit_entries(design, groups, column_start)
+    unit, column, unit_basis, unit_value = _unit_entries(design, groups, column_start, len(chain))
     counts, columns, ups = _fronts(groups[: len(chain)], column_start, unit, column)
     front_start = np.concatenate([[0], np.cumsum(np.concatenate(counts))])
     all_columns = np.concatenate(columns)
@@ -138,8 +138,10 @@ def lay_out(design: Design) -> Layout:
     )
 
 
-def _unit_entries(design: Design, groups: list[Group], column_start: Ints) -> tuple[Ints, Ints, Ints, Floats]:
-    """Return the unit, column, basis function and value of all of Z's entries and X's nonzero ones."""
+def _unit_entries(
+    design: Design, groups: list[Group], column_start: Ints, chain: int
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Return the unit, column, basis function and value of all the chain's entries and the tail's nonzero ones."""
     parts = [*(group.columns for group in groups), design.fixed]
     first = [group.level * group.columns.count for group in groups] + [np.zeros_like(groups[0].level)]
     columns = np.hstack(
@@ -149,7 +151,7 @@ def _unit_entries(design: Design, groups: list[Group], column_start: Ints) -> tu
         ]
     )
     values = np.hstack([part.values for part in parts])
-    kept = (values != 0) | (columns < column_start[-1])
+    kept = (values != 0) | (columns < column_start[chain])
     unit, position = np.nonzero(kept)
     return unit, columns[kept], np.concatenate([part.basis for part in parts])[position], values[kept]
 
@@ -180,13 +182,13 @@ def _first_wide_depth(counts: list[Ints], column_start: Ints, crossed: int) -> i
     chain = len(counts)
     for depth, count in enumerate(counts):
         panel = (column_start[chain] - column_start[depth]) * crossed
-        if crossed >= _SMALLEST_WIDE_TAIL and count.mean() > 16 + crossed / 5 and panel <= _LARGEST_WIDE_PANEL:
+        if crossed >= _SMALLEST_WIDE_TAIL and count.mean() > 16 + crossed / 3 and panel <= _LARGEST_WIDE_PANEL:
             return depth
     return chain
 
 
 def padded_width(layout: Layout, k: int) -> int:
-    return max(ROW_PADDING, int(layout.sizes.max()), k)
+    return max(ROW_PADDING, int(layout.sizes[: layout.chain].max()), k)
 
 
 def new_matrix(layout: Layout, fixed: int, k: int, *leading: int) -> Matrix:

@@ -12,6 +12,7 @@ from workers.mixed.design import Moments, Observations, moments_of
 from workers.mixed.elimination import add_outer_products, factorise, invert, solve
 from workers.mixed.lapack import UPPER, dpotri
 from workers.mixed.layout import Layout, Matrix, Workspace
+from workers.mixed.merging import Merged
 from workers.mixed.objective import Evaluation, Precision, Problems, Solution, Threads
 from workers.mixed.system import Factorisation, System
 
@@ -37,6 +38,8 @@ class LinearObjective:
         self.moments = gram, cross = moments_of(rows, len(fixed.values))
         self.level_products = system.level_products(gram)
         self.free_start = np.zeros((problems.sample.size, 0))
+        self.merged = Merged(system)
+        system = self.merged.system
         self.threads = Threads(system)
         self.products = system.matrix(len(problems.arrangements))
         for source, panels, tail in zip(problems.arrangements, *self.products, strict=True):
@@ -54,7 +57,7 @@ class LinearObjective:
         equations = Factorisation.at(self.system, gram, factors, active)
         effects, _ = equations.solve(cross, with_fixed=True)
         freedom = self._freedom(np.array(problem))
-        scale = float((self.totals.squares - self.crosses[sample] @ effects) / freedom)
+        scale = float((self.totals.squares - (cross * equations.curves(effects)).sum()) / freedom)
         beta = effects[self.system.fixed_start :] + self.mean * self.intercept
         effects[self.system.fixed_start :] = 0
         return Solution(beta, scale, effects, Moments(gram, cross + self.mean * gram[:, 0]), equations)
@@ -75,15 +78,14 @@ class LinearObjective:
         return np.asarray(self.totals.rows - self.problems.reml[which] * self.problems.active[which].sum(axis=-1))
 
     def _estimate(self, which: Ints, factors: Floats, *, with_variances: bool) -> tuple[Evaluation, Floats]:
-        batch, depth = which.size, self.system.depth
+        batch, factors, by_group = which.size, self.merged.factors(factors), self.merged.by_group
         deviance, slope, information = np.empty(batch), np.zeros(factors.shape), np.zeros(factors.shape)
         variances = np.empty((batch, self.system.design.fixed.count if with_variances else 0))
-        inputs = (self.system.layout, self.products, self.crosses, self.totals, self.problems, which)
+        inputs = (self.merged.system.layout, self.products, self.crosses, self.totals, self.problems, which)
         outputs = (deviance, slope, information, variances)
-        by_depth = self.system.by_depth(factors)
-        self.threads.share(batch, lambda work, first, step: _evaluate(*inputs, by_depth, work, first, step, *outputs))
+        self.threads.share(batch, lambda work, first, step: _evaluate(*inputs, factors, work, first, step, *outputs))
         no_free = np.empty((batch, 0)), np.empty((batch, 0, 0))
-        return Evaluation(deviance, (slope + information)[:, depth], information[:, depth], *no_free), variances
+        return Evaluation(deviance, by_group(slope + information), by_group(information), *no_free), variances
 
 
 @kernel

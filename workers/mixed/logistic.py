@@ -15,6 +15,7 @@ from workers.mixed.chart import Probe, transposed
 from workers.mixed.design import Moments, Observations, at_rows, moments_of
 from workers.mixed.elimination import add_outer_products, factorise, invert, solve
 from workers.mixed.layout import Layout, Matrix, Workspace
+from workers.mixed.merging import Merged
 from workers.mixed.objective import Evaluation, Precision, Problems, Solution, Threads
 from workers.mixed.system import Factorisation, System
 from workers.mixed.units import assemble, curve_covariances, to_columns, to_curves
@@ -31,7 +32,8 @@ class LogisticObjective:
         self.places = np.argsort(problems.arrangements, axis=1)
         hits, misses = rows.response * rows.weights, (1 - rows.response) * rows.weights
         self.constant = -2 * float((gammaln(rows.weights + 1) - gammaln(hits + 1) - gammaln(misses + 1)).sum())
-        self.threads = Threads(system)
+        self.merged = Merged(system)
+        self.threads = Threads(self.merged.system)
 
         fixed, share = system.design.fixed, (hits + 0.5) / (rows.weights + 1)
         logits = rows._replace(response=np.log(share / (1 - share)), weights=rows.weights * share * (1 - share))
@@ -45,19 +47,20 @@ class LogisticObjective:
         """Each problem's last linear predictor, as curves: the next search for the modes starts there."""
 
     def evaluate(self, which: Ints, factors: Floats, free: Floats) -> Evaluation:
-        batch, p, depth, modes = which.size, free.shape[1], self.system.depth, self.modes[which]
+        batch, p, modes = which.size, free.shape[1], self.modes[which]
+        system, factors = self.merged.system, self.merged.factors(factors)
         stacks = np.zeros(factors.shape), np.zeros(factors.shape)
         out = Evaluation(np.empty(batch), *stacks, np.zeros((batch, p)), np.zeros((batch, p, p)))
-        inputs = (self.system.layout, self.rows, self.places, self.problems, which, self.system.by_depth(factors), free)
+        inputs = (system.layout, self.rows, self.places, self.problems, which, factors, free)
         self.threads.share(
-            batch, lambda work, first, step: _evaluate(*inputs, modes, self.system.matrix(), work, first, step, out)
+            batch, lambda work, first, step: _evaluate(*inputs, modes, system.matrix(), work, first, step, out)
         )
         found = np.isfinite(out.deviance)
         self.modes[which[found]] = modes[found]
         return out._replace(
             deviance=out.deviance + self.constant,
-            slope=(out.slope + out.information)[:, depth],
-            information=out.information[:, depth],
+            slope=self.merged.by_group(out.slope + out.information),
+            information=self.merged.by_group(out.information),
         )
 
     def solution(self, problem: int, factors: Floats, free: Floats) -> Solution:

@@ -18,7 +18,7 @@ class System:
         self.design = design
         self.k = k
         self.layout = lay_out(design)
-        self.width = padded_width(self.layout, k)
+        self.width = max(padded_width(self.layout, k), int(self.layout.sizes.max()))
         self.fixed_start = int(self.layout.column_start[-1])
         self.columns = self.fixed_start + design.fixed.count
         self.depth = np.argsort(self.layout.order)
