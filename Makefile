@@ -4,6 +4,9 @@ BOOTSTRAP := .bootstrap/bin/uv
 UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo $(BOOTSTRAP))
 RUN := $(UV) run --frozen
 
+# uv installs no bytecode. If Python may not save it either, every start takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: serve demo test lint bench uv
 
 serve: uv

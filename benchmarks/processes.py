@@ -39,6 +39,7 @@ def eventually(probe: Callable[[], T | None], seconds: float = 60) -> T:
 def environment(**settings: object) -> dict[str, str]:
     """Return this environment with only the given Timecourse settings."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("TIMECOURSE_")}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # it would double the time of every start
     chosen = {f"TIMECOURSE_{name.upper()}": str(value) for name, value in ({"precompile": False} | settings).items()}
     return inherited | chosen
 
