@@ -7,8 +7,8 @@ twice on one server, so that growth in memory shows. LOAD_SCALE=0.1 makes a tent
 import http.client
 import json
 import os
+import random
 import shutil
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -25,6 +25,7 @@ SCALE = float(os.environ.get("LOAD_SCALE", "1"))
 CLIENTS = 50
 FITS = CLIENTS * max(1, round(40 * SCALE))
 POLL_SECONDS = 0.25
+_SETTLE_SECONDS = 10  # the allocator returns freed memory over some seconds
 DESIGN = {"outcome": "Proportion", "time": "Time", "participant": "Subject", "conditions": ["A"]}
 
 
@@ -42,7 +43,7 @@ def client(port: int, request: Json, fits: int, expected: Json) -> list[float]:
             connection.request("POST", "/v1/analyses/gca", json.dumps(request).encode())
             job = json.load(connection.getresponse())
             while job["status"] in ("queued", "running"):
-                time.sleep(POLL_SECONDS)
+                time.sleep(POLL_SECONDS * random.uniform(0.5, 1.5))  # real clients do not poll in step
                 started = time.perf_counter()
                 connection.request("GET", job["links"]["self"])
                 body = connection.getresponse().read()
@@ -60,12 +61,12 @@ def start_sampler(api: Api) -> str:
     return path
 
 
-def load(bench: Harness, server: Server, topic: str, seed: int) -> None:
-    api = server.api
+def load(bench: Harness, seed: int) -> None:
+    server, api = bench.server, bench.api
     request = fit_request(api, seed, Experiment(groups=(10,), bins=15))
     expected = api.analyse("gca", request)
     for round_ in 1, 2:
-        report = fixations.simulate(max(1, round(34 * SCALE)), 50, seed + round_)
+        report = fixations.simulate(max(1, round(41 * SCALE)), 50, seed + round_)
         sampler = start_sampler(api)
         polls: list[float] = []
 
@@ -76,14 +77,14 @@ def load(bench: Harness, server: Server, topic: str, seed: int) -> None:
                 polls += [seconds for each in clients for seconds in each.result()]
 
         workload = f"run {round_}: {FITS:,} fits from {CLIENTS} clients, a sampler, a {len(report) / 1e6:.0f} MB upload"
-        bench.measure(topic, workload, burst, warm=False)
+        bench.measure("load", workload, burst, warm=False)
         assert api.http.get(sampler).json()["status"] == "running"
         api.http.post(f"{sampler}/cancel").raise_for_status()
         api.analyse("gca", request | {"permutations": 100})  # waits for the sampler's process to be replaced
+        time.sleep(_SETTLE_SECONDS * min(1, SCALE))
         for percent in 50, 95, 99:
             name = f"run {round_}: poll, percentile {percent} of {len(polls):,} (memory: at rest afterwards)"
-            bench.rows.append(Row(topic, name, float(np.percentile(polls, percent)), memory_of(server.tree())))
-            print(bench.rows[-1].markdown(), [each.memory_info().rss >> 20 for each in server.tree()], file=sys.stderr)
+            bench.rows.append(Row("load", name, float(np.percentile(polls, percent)), memory_of(server.tree())))
     assert api.http.get("/v1/jobs?status=succeeded&limit=1").json()["total"] >= 2 * FITS
 
 
@@ -113,6 +114,6 @@ def second_worker(bench: Harness, seed: int) -> None:
 
 def run(bench: Harness, seed: int) -> None:
     bench.restart()
-    load(bench, bench.server, "load", seed)
+    load(bench, seed)
     if all(map(shutil.which, Postgres.programs + Redis.programs)):
         second_worker(bench, seed)
