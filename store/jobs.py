@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Executable, Row, bindparam, delete, func, insert, select, update
 
 from schemas.jobs import UNFINISHED, Status
 from store.database import Database
@@ -51,11 +51,11 @@ class Jobs:
     def __init__(self, database: Database, most_queued: int) -> None:
         self._database = database
         self._most_queued = most_queued
-        self._insert = database.insert_if_new(jobs).returning(*_SUMMARY)
+        self._insert: Executable = database.insert_if_new(jobs).returning(*_SUMMARY)
         self.on_end: list[Callable[[str], None]] = []
         """Called with the id of each job that this process ends."""
 
-    def announce_end(self, job_id: str, status: str, **details: object) -> None:
+    def announce_end(self, job_id: str, status: str, **details: Any) -> None:
         for listener in self.on_end:
             listener(job_id)
         log(f"job_{status}", job=job_id, **details)

@@ -72,13 +72,13 @@ def _running(settings: Settings, worker_for: str | None) -> Iterator[tuple[Store
     with ExitStack() as stack:
         if settings.embedded:
             stack.callback(_lock_folder(settings.data_dir).release)
+        after_worker = stack.enter_context(ExitStack())  # it starts before the store, but needs it to stop
         worker = Worker(settings, worker_for) if worker_for else None
-        stack.callback(lambda: store and store.close())
         if worker:
             stack.callback(worker.stop)
-        store = None
         gc.disable()  # collecting while libraries load is wasted work
         store = open_store(settings)
+        after_worker.callback(store.close)
         yield store, worker
 
 
@@ -96,7 +96,7 @@ def serve(settings: Settings) -> None:
         server = Server(store)
         with _listen(settings) as listener:
             _start(store, worker)
-            log("serving", url=_url(listener), **({"data": settings.data_dir} if settings.embedded else {}))
+            log("serving", url=_url(listener), data=settings.data_dir if settings.embedded else "PostgreSQL")
             server.run([listener])
     log("stopped")
 
