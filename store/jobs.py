@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Executable, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Row, bindparam, delete, func, insert, select, update
 
 from schemas.jobs import UNFINISHED, Status
 from store.database import Database
@@ -51,7 +51,7 @@ class Jobs:
     def __init__(self, database: Database, most_queued: int) -> None:
         self._database = database
         self._most_queued = most_queued
-        self._insert: Executable = database.insert_if_new(jobs).returning(*_SUMMARY)
+        self._insert: Any = database.insert_if_new(jobs).returning(*_SUMMARY)
         self.on_end: list[Callable[[str], None]] = []
         """Called with the id of each job that this process ends."""
 
