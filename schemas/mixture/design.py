@@ -87,7 +87,7 @@ def design_of(model: ModelSpec, study: Study, index: int = 0) -> Design:
             f"The factors form {len(conditions):,} cells, and a model may have {limits.MAX_MIXTURE_CELLS:,}. Column "
             f"{quoted(widest.name)} has {len(widest.levels):,} levels: drop it, group its levels, or make it the item."
         )
-        raise InputError("model_too_large", detail, model_field(index, role))
+        raise InputError("too_large", detail, model_field(index, role))
     if model.components == 1:
         by = {"beta_by": by["beta_by"] + by["delta_by"] + by["theta_by"], "sigma_by": by["sigma_by"]}
     cells = {role.removesuffix("_by"): Cells.of(factors, rows) for role, factors in by.items()}
@@ -106,7 +106,7 @@ def design_of(model: ModelSpec, study: Study, index: int = 0) -> Design:
             f"The model has {design.n_params:,} parameters, and may have {limits.MAX_MIXTURE_PARAMETERS:,}. "
             f"Check that {role} names the right column, or analyse a part of the data."
         )
-        raise InputError("model_too_large", detail, model_field(index, role))
+        raise InputError("too_large", detail, model_field(index, role))
     return design
 
 
@@ -124,7 +124,7 @@ def draw_limit(request: MixtureFields, designs: dict[str, Design]) -> int:
                 f"{n_params:,} parameters in {request.chains} chains leave room for {affordable:,} draws a chain, "
                 f"since a job holds at most {limits.MAX_MIXTURE_VALUES:,} values. Lower {field}, or fit fewer models."
             )
-            raise InputError("model_too_large", detail, field)
+            raise InputError("too_large", detail, field)
     if request.max_draws is not None and request.max_draws < request.draws:
         raise InputError("bad_range", f"max_draws must be at least draws, which is {request.draws}.", "max_draws")
     return request.max_draws or max(request.draws, min(_USUAL_MAX_DRAWS, affordable))

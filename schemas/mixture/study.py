@@ -36,7 +36,7 @@ class Study:
 def read_study(request: MixtureFields, table: Table) -> Study:
     if table.rows > limits.MAX_MIXTURE_INTERVALS:
         detail = f"The dataset has {table.rows:,} rows; a mixture takes {limits.MAX_MIXTURE_INTERVALS:,}. Upload fewer."
-        raise InputError("model_too_large", detail, "dataset")
+        raise InputError("too_large", detail, "dataset")
     ms = table.numbers(request.outcome, "outcome")
     if request.unit == "s":  # Rounded, so that 1.001 s is not a hair short of a bound of 1001 ms.
         ms = np.round(np.clip(ms, -1e15, 1e15) * 1000, 6)

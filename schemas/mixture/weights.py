@@ -101,7 +101,7 @@ def comparisons_of(request: MixtureFields, design: Design, study: Study) -> Comp
                 f"The effects have too many pairs of levels: a job takes {limits.MAX_MIXTURE_CONTRASTS:,} contrasts. "
                 "Ask for fewer, or list those that matter in contrasts."
             )
-            raise InputError("model_too_large", detail, f"effects.{i}")
+            raise InputError("too_large", detail, f"effects.{i}")
         if not found:
             detail = "These factors' levels never occur under the same other conditions. Use contrasts instead."
             raise InputError("empty_contrast", detail, f"effects.{i}")

@@ -52,7 +52,6 @@ def plan_of(study, fields):
         (IKI, {"effects": [{"parameter": "theta", "factors": ["group"], "within": ["group"]}]}, "once"),
         (IKI, {"draws": 2000, "max_draws": 1000}, "at least draws"),
         (IKI, {"draws": 10**6}, "draws"),
-        (IKI, {"chains": 16, "draws": 50_000, "alternatives": [{"name": str(i)} for i in range(3)]}, "leave room"),
     ],
 )
 def test_bad_requests_get_their_cause(api, typed, fields, iki, changes, words):
@@ -68,13 +67,14 @@ def test_bad_requests_get_their_cause(api, typed, fields, iki, changes, words):
         ({"theta_by": ["many"]}, "cells, and a model may have"),
         ({"participant": "many"}, "parameters, and may have"),
         ({"theta_by": ["some"], "effects": [{"parameter": "theta", "factors": ["some"]}]}, "too many pairs"),
+        ({"chains": 16, "draws": 50_000, "alternatives": [{"name": str(i)} for i in range(3)]}, "leave room"),
     ],
 )
 def test_oversized_models_are_refused_before_they_are_built(api, typed, fields, changes, words):
     row = pl.int_range(pl.len())
     study = typed(intervals=2500).with_columns(many=row // 2, some=row % 700)
     reply = api.submit("mixture", fields | changes | {"dataset": api.upload(study.write_csv().encode())})
-    assert reply.status_code == 422
+    assert reply.status_code == 413
     assert words in reply.text
 
 
