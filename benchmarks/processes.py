@@ -1,6 +1,7 @@
 """Real Timecourse processes and a client for them, as the benchmarks and the tests use them."""
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -12,6 +13,8 @@ from typing import Any, Self, TypeVar
 
 import httpx
 import psutil
+
+from service.cli.client import RequestFile
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -62,6 +65,16 @@ class Api:
         reply = self.http.post("/v1/datasets", content=content)
         assert reply.status_code == 201, reply.text
         return str(reply.json()["id"])
+
+    def with_uploads(self, request: Json, folder: Path) -> Json:
+        """Upload the files that a request names, and put their ids in their place."""
+        files = RequestFile.of(request, folder).uploads
+        return request | {name: self.upload(path.read_bytes()) for name, path in files.items()}
+
+    def example(self, name: str) -> Json:
+        """Return a request of examples/requests, ready to post."""
+        folder = ROOT / "examples" / "requests"
+        return self.with_uploads(json.loads((folder / f"{name}.json").read_bytes()), folder)
 
     def submit(self, analysis: str, request: Json, **headers: str) -> httpx.Response:
         """Post a request without waiting for its job."""

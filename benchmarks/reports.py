@@ -1,6 +1,5 @@
 """Reports and figures, and what rendering costs a poll."""
 
-import json
 import sys
 import threading
 import time
@@ -9,20 +8,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Harness, Row, memory_of
-from benchmarks.processes import ROOT, Api, Json
+from benchmarks.processes import Api, Json
 from schemas.registry import ANALYSES
 
-_REQUESTS = ROOT / "examples" / "requests"
 _SIZES = {"small": (10, 15), "usual": (60, 50), "ten times usual": (600, 50)}  # participants, bins
-
-
-def example_request(api: Api, example: str) -> Json:
-    """Read a request of examples/requests, and upload the files that it names."""
-    request = json.loads((_REQUESTS / f"{example}.json").read_text(encoding="utf-8"))
-    files = {
-        name: value["$upload"] for name, value in request.items() if isinstance(value, dict) and "$upload" in value
-    }
-    return dict(request | {name: api.upload((_REQUESTS / path).read_bytes()) for name, path in files.items()})
 
 
 def _curves(api: Api, people: int, bins: int, seed: int) -> Json:
@@ -75,6 +64,6 @@ def run(bench: Harness, seed: int) -> None:
             _first_fetch(bench, "its curves as a 300 dpi PNG", links["plots"]["curves"].replace(".svg", ".png"))
             _first_fetch(bench, "its report again", links["report"])
     for analysis in ANALYSES:
-        job = api.job(analysis, example_request(api, analysis))
+        job = api.job(analysis, api.example(analysis))
         _first_fetch(bench, f"{analysis}, the example", job["links"]["report"])
     _polls(bench, first)

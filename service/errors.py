@@ -37,8 +37,10 @@ def _path_in(data: Any, location: Sequence[int | str], *, missing: bool) -> str 
     """Name a field by the steps that exist in the data, which drops pydantic's labels for the arms of a union."""
     steps = []
     for position, step in enumerate(location, 1):
-        if (isinstance(data, dict) and step in data) or (isinstance(data, list) and isinstance(step, int)):
-            data = data[step] if isinstance(data, dict) or step < len(data) else None
+        if isinstance(data, dict) and step in data:
+            data = data[step]
+        elif isinstance(data, list) and isinstance(step, int):
+            data = data[step] if step < len(data) else None
         elif not (missing and position == len(location)):
             continue
         steps.append(str(step)[:100])

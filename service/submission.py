@@ -16,7 +16,7 @@ from schemas.registry import Analysis
 from schemas.table import Table
 from service.context import Identity
 from service.errors import Refusal, invalid_fields
-from service.reading import compact, parse_json, read_inline
+from service.reading import parse_json, read_inline
 from store.callbacks import is_allowed
 from store.jobs import JobRow, Lane, NewJob
 from store.logs import log
@@ -109,7 +109,7 @@ class Submission:
             detail = "Only `timecourse run` reads $upload. POST the file to /v1/datasets, and give the `id` from there."
             raise InputError("invalid_request", detail, name)
         try:
-            frame = compact(read_inline(fields[name]))
+            frame = read_inline(fields[name])
         except InputError as error:
             raise InputError(error.code, error.detail, name) from None
         fields[name] = dataset_id = content_id(frame)

@@ -55,8 +55,12 @@ class RequestFile:
             raise CommandError(f"{path} is not JSON: {error}.") from None
         if not isinstance(fields, dict):
             raise CommandError(f"{path} must hold a JSON object of the analysis's fields.")
+        return cls.of(fields, path.parent)
+
+    @classmethod
+    def of(cls, fields: Json, folder: Path) -> Self:
         named = {name: value for name, value in fields.items() if isinstance(value, dict) and "$upload" in value}
-        return cls(fields, {name: path.parent / str(value["$upload"]) for name, value in named.items()})
+        return cls(fields, {name: folder / str(value["$upload"]) for name, value in named.items()})
 
 
 class Client:

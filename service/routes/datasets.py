@@ -16,7 +16,7 @@ from service.errors import Refusal, not_found
 from service.export import dataset_csv
 from service.job_view import download
 from service.openapi import UPLOAD_BODY, replies
-from service.reading import compact, read_file
+from service.reading import read_file
 from store.packing import content_id, pack
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
@@ -26,7 +26,7 @@ _MOST_CELLS_IN_PAGE = 1_000_000
 
 
 def _store(caller: Identity, data: bytes) -> Dataset:
-    datasets, frame = caller.store.datasets, compact(read_file(data))
+    datasets, frame = caller.store.datasets, read_file(data)
     dataset_id = content_id(frame)
     if not datasets.renew(caller.owner, dataset_id):
         datasets.add(caller.owner, pack(frame, dataset_id))

@@ -3,27 +3,16 @@
 import csv
 import gzip
 import io
-import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from schemas.clusters import ClustersRequest
 from schemas.fixations import FixationsRequest
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 PERSON = "RECORDING_SESSION_LABEL"
 CURVES = {"outcome": "looks", "trials": "total", "time": "time", "participant": PERSON}
 CORNERS = {"image1": (0, 0), "image2": (624, 0), "image3": (0, 468), "image4": (624, 468)}
-
-
-def example(api, name):
-    request = json.loads((EXAMPLES / "requests" / f"{name}.json").read_text(encoding="utf-8"))
-    for field, value in request.items():
-        if isinstance(value, dict) and "$upload" in value:
-            request[field] = api.upload((EXAMPLES / "requests" / value["$upload"]).read_bytes())
-    return request
 
 
 def rows_of(api, dataset):
@@ -47,7 +36,7 @@ def test_the_openapi_example_runs_and_its_provenance_repeats_it(api, name, schem
 
 @pytest.mark.parametrize("by", [["condition"], ["condition", "TRIAL_INDEX"]], ids=["participants", "trials"])
 def test_the_simulated_cohort_effect_is_found_at_either_level(api, by):
-    curves = CURVES | {"dataset": api.analyse("fixations", example(api, "fixations") | {"by": by})["dataset"]}
+    curves = CURVES | {"dataset": api.analyse("fixations", api.example("fixations") | {"by": by})["dataset"]}
     design = {"conditions": ["area"], "filter": {"area": ["competitor", "unrelated"], "condition": ["cohort"]}}
     assert api.analyse("gca", curves | design)["effects"][0]["p"] < 0.05
     (test,) = api.analyse("clusters", curves | design)["effects"]
@@ -55,18 +44,18 @@ def test_the_simulated_cohort_effect_is_found_at_either_level(api, by):
 
 
 def test_the_clusters_example_runs(api):
-    effects = api.analyse("clusters", example(api, "clusters"))["effects"]
+    effects = api.analyse("clusters", api.example("clusters"))["effects"]
     assert [test["effect"] for test in effects] == ["area", "condition", "area:condition"]
 
 
 def test_areas_are_not_pooled_by_oversight(api):
-    reply = api.submit("clusters", example(api, "clusters") | {"conditions": ["condition"], "filter": {}})
+    reply = api.submit("clusters", api.example("clusters") | {"conditions": ["condition"], "filter": {}})
     assert reply.status_code == 422
     assert "'competitor', 'target', 'unrelated'" in reply.json()["detail"]
 
 
 def test_a_wrong_column_is_refused_at_submission(api):
-    reply = api.submit("fixations", example(api, "fixations") | {"roles": {"target": "targt_place"}})
+    reply = api.submit("fixations", api.example("fixations") | {"roles": {"target": "targt_place"}})
     assert reply.status_code == 422
     assert "Did you mean 'target_place'" in reply.json()["detail"]
 

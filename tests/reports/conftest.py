@@ -3,8 +3,6 @@ import subprocess
 
 import pytest
 
-from benchmarks.reports import example_request
-
 
 @pytest.fixture(scope="session")
 def r_with(program, missing):
@@ -25,7 +23,7 @@ def example(api):
     """Run a request of examples/requests, with any fields changed, and return its job."""
 
     def run(name, **changes):
-        job = api.job(name.partition(".")[0], example_request(api, name) | changes)
+        job = api.job(name.partition(".")[0], api.example(name) | changes)
         assert job["status"] == "succeeded", job["error"]
         return job
 

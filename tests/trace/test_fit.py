@@ -1,11 +1,8 @@
-import json
-
 import numpy as np
 import polars as pl
 import pytest
 from scipy.integrate import solve_ivp
 
-from benchmarks.processes import ROOT
 from examples.simulate import listeners
 from tests.tables import column, one
 from workers.trace.fit import kernels
@@ -125,9 +122,7 @@ def test_flat_curves_finish_and_are_called_a_poor_fit(api, typical, looks):
 
 
 def test_the_output_of_fixations_is_taken_as_it_is(api):
-    request = json.loads((ROOT / "examples/requests/fixations.json").read_bytes())
-    for name in ("dataset", "participants"):
-        request[name] = api.upload((ROOT / "examples/requests" / request[name]["$upload"]).read_bytes())
+    request = api.example("fixations")
     binned = api.analyse("fixations", request)["dataset"]
     columns = {"outcome": "proportion", "time": "time", "participant": request["participant"], "group": "group"}
     areas = {"target": 0, "competitor": 1, "unrelated": [2, 3]}

@@ -23,11 +23,7 @@ def test_the_reference_cases_agree_with_jtrace(api, shared):
     assert paths
     for path in paths:
         case = json.loads(path.read_bytes())
-        request = case["request"]
-        for name, value in request.items():
-            if isinstance(value, dict) and "$upload" in value:
-                request[name] = api.upload((path.parent / value["$upload"]).read_bytes())
-        result = api.analyse(case["analysis"], request)
+        result = api.analyse(case["analysis"], api.with_uploads(case["request"], path.parent))
         assert "runaway_activation" not in codes(result)
         for entry in case["expect"]:
             (row,) = [row for row in result[entry["table"]] if entry["where"].items() <= row.items()]
