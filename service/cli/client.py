@@ -25,6 +25,10 @@ class CommandError(Exception):
     """A command cannot go on. The message gives the cause and the fix."""
 
 
+class RefusedError(CommandError):
+    """The service answered, and said no."""
+
+
 class UnreachableError(CommandError):
     """The service may answer later."""
 
@@ -87,7 +91,7 @@ class Client:
             raise UnreachableError(f"No answer from {self.url}: {getattr(error, 'reason', error)}.") from None
 
     def _error(self, refusal: HTTPError) -> CommandError:
-        kind = UnreachableError if refusal.code in (502, 503, 504) else CommandError
+        kind = UnreachableError if refusal.code in (502, 503, 504) else RefusedError
         if refusal.code == 401:
             return kind(f"{self.url} needs a valid key. Put yours in the variable TIMECOURSE_KEY.")
         if refusal.headers.get_content_type() == "application/problem+json":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from service.cli.client import Client, CommandError, Json
+from service.cli.client import Client, CommandError, Json, RefusedError
 
 _RESULT, _REPORT = "result.json", "report.html"
 _RECORD = ".timecourse-files"
@@ -63,7 +63,7 @@ def _save_report(client: Client, job: Json, folder: _Folder) -> None:
     for name, link in job["links"]["plots"].items():
         folder.write(f"plots/{name}.svg", client.call(link))
         if relink(f"{link}?page=2", f"plots/{name}.2.svg"):
-            with contextlib.suppress(CommandError):  # the page after the last is refused
+            with contextlib.suppress(RefusedError):  # the page after the last is refused
                 for page in itertools.count(2):
                     folder.write(f"plots/{name}.{page}.svg", client.call(f"{link}?page={page}"))
     for dataset in job["result"]["provenance"]["datasets"].values():

@@ -21,7 +21,10 @@ router = APIRouter(prefix="/v1/jobs", tags=["Jobs"])
 
 Prefer = Annotated[
     str | None,
-    Header(description="`wait=N` holds the reply until the job ends or N seconds pass.", examples=["wait=30"]),
+    Header(
+        description="`wait=N` holds the reply until the job ends or N seconds pass.",
+        openapi_examples={"wait": {"value": "wait=30"}},
+    ),
 ]
 
 

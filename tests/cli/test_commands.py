@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.processes import ROOT, Process, command, eventually, free_port
 from schemas.registry import ANALYSES
+from service.figures.gca import PARTICIPANTS_PER_PAGE
 
 REQUESTS = ROOT / "examples" / "requests"
 GCA = json.loads((REQUESTS / "gca.json").read_bytes()) | {
@@ -61,6 +62,14 @@ def test_a_saved_job_replaces_the_one_before_and_nothing_else(api, tmp_path):
             (out / "tables" / "mine.csv").touch()
     assert {path.stem for path in (out / "tables").iterdir()} == {*result, "mine"} - {"provenance"}
     assert not (out / "dataset.csv").exists()
+
+
+def test_every_page_of_a_figure_is_saved(api, request_file, tmp_path):
+    people, times = range(PARTICIPANTS_PER_PAGE + 1), range(4)
+    rows = [{"Subject": f"s{n}", "Time": t, "Proportion": t + (n * 7 + t * t) % 5} for n in people for t in times]
+    succeeded("run", "gca", request_file(dataset=rows, order=1, conditions=[]), "--url", api.url, "--out", tmp_path)
+    assert [path.name for path in tmp_path.glob("plots/*.*.svg")] == ["participants.2.svg"]
+    assert_links_work(tmp_path / "report.html")
 
 
 def test_demo_writes_a_report_for_every_analysis(tmp_path):
