@@ -20,7 +20,7 @@ _SUMMARY = [column for column in jobs.c if column.name not in ("request", "resul
 _OWNED = jobs.c.owner == bindparam("asker")
 _THE_ONE = _OWNED & (jobs.c.id == bindparam("job"))
 _WITHOUT_RESULT = select(*_SUMMARY).where(_THE_ONE)
-_WITH_RESULT = select(*_SUMMARY, jobs.c.result).where(_THE_ONE)
+_WITH_RESULT = select(*[*_SUMMARY, jobs.c.result]).where(_THE_ONE)
 _BY_KEY = select(*_SUMMARY).where(_OWNED, jobs.c.idempotency_key == bindparam("key"))
 _QUEUED = jobs.c.status == "queued"
 _IN_LANE = _QUEUED & (jobs.c.lane == bindparam("lane"))
@@ -51,7 +51,7 @@ class Jobs:
     def __init__(self, database: Database, most_queued: int) -> None:
         self._database = database
         self._most_queued = most_queued
-        self._insert: Any = database.insert_if_new(jobs).returning(*_SUMMARY)
+        self._insert = database.insert_if_new(jobs).returning(*_SUMMARY)
         self.on_end: list[Callable[[str], None]] = []
         """Called with the id of each job that this process ends."""
 
