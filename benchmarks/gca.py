@@ -1,7 +1,7 @@
 """Growth curves and individual differences, against lme4 with lmerTest (Rscript on PATH) and mixedlm.
 
 Our time is the whole job, ladders and tests included. A peer's is its computing time for the full model alone. A peer
-that has not finished in PEER_SECONDS (300 by default) is stopped, and its ratio is then a lower bound.
+that has not finished in PEER_SECONDS (60 by default) is stopped, and its ratio is then a lower bound.
 """
 
 import importlib.util
@@ -22,7 +22,7 @@ from workers.gca.basis import orthogonal_basis
 
 REFERENCE = ROOT.parent / "shared"
 PEERS = Path(__file__).parent / "peers"
-PEER_SECONDS = int(os.environ.get("PEER_SECONDS", "300"))
+PEER_SECONDS = int(os.environ.get("PEER_SECONDS", "60"))
 CUBIC = "ot1 + ot2 + ot3"
 DESIGN = {"outcome": "meanFix", "time": "Time", "participant": "Subject", "conditions": ["Condition"]}
 CROSSED = {"time": "Time", "formula": f"meanFix ~ ({CUBIC}) * Condition + ({CUBIC} | Subject) + ({CUBIC} | Item)"}

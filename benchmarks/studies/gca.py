@@ -89,7 +89,7 @@ if __name__ == "__main__":
     print("| Design | Studies | `p` | Omnibus `p` | `p_chisq` | Band misses |\n|---|--:|--:|--:|--:|--:|")
     for seed, (name, scenario) in enumerate(SCENARIOS.items()):
         if not sys.argv[2:] or any(word in name for word in sys.argv[2:]):
-            studies = count if scenario.experiment.items == "none" else count * 2 // 5  # items take ten times as long
+            studies = count if scenario.experiment.items == "none" else count * 3 // 10  # items take ten times as long
             print(
                 f"| {name} | {studies} | {' | '.join(map(span, rates(scenario, studies, seed).values()))} |", flush=True
             )

@@ -31,7 +31,7 @@ def run(request: GcaRequest, tables: Tables, progress: Progress) -> Outcome[GcaR
     compared = [(fitted, by_ml), *((engine(rival, Variants(rival, reml=False)), 0) for rival in rivals)]
 
     progress(share, "testing")
-    inference = Inference(population, [fitted.solution], fitted.optima.factors[:1])
+    inference = Inference.of(population, fitted)
     omnibus, term_tests = effects.effect_tests(inference)
     pairs, pair_notices = effects.pairwise(inference)
     components, correlations = estimates.variances(fitted)

@@ -16,10 +16,8 @@ _ABOUT_ONE_PERSON = {
 
 
 def fixed_effects(fitted: Fitted, inference: Inference) -> list[Row]:
-    beta, optima, population = fitted.solution.beta, fitted.optima, inference.population
-    errors, freedom = (
-        part[0] for part in fitted.objective.precision(np.array([0]), optima.factors[:1], optima.free[:1])
-    )
+    beta, population = fitted.solution.beta, inference.population
+    errors, freedom = inference.precision.errors[0], inference.precision.freedom[0]
     freedom, size = np.where(np.isfinite(freedom), freedom, np.nan), -np.abs(beta / errors)
     classical = records(
         term=fitted.model.fixed.names,

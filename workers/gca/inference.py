@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,11 +12,12 @@ from schemas.gca.terms import term_name
 from schemas.limits import MAX_DESIGN_CELLS
 from schemas.problems import listed
 from schemas.table import Floats
+from workers.gca.fitting import Fitted
 from workers.gca.matrix import ModelMatrix
 from workers.gca.model import Model, check_size, random_group
 from workers.gca.sampling import sampling_of
 from workers.mixed.design import Design
-from workers.mixed.objective import Solution
+from workers.mixed.objective import Precision, Solution
 from workers.mixed.robust import Obstacle, Sandwich, Tests
 from workers.mixed.system import Factorisation, System
 
@@ -124,14 +125,29 @@ class Population:
 class Inference:
     """Tests for one fit, or for several arrangements of its data."""
 
-    def __init__(self, population: Population, solutions: Sequence[Solution], factors: Floats) -> None:
+    def __init__(
+        self, population: Population, solutions: Sequence[Solution], factors: Floats, precision: Precision
+    ) -> None:
         self.population = population
+        self.precision = precision
+        here, there, p = list(population.shared.values()), list(population.shared), population.fixed.count
+        drift = np.zeros((len(solutions), p, p))
+        drift[:, *np.ix_(here, here)] = precision.drift[:, *np.ix_(there, there)]
         fits = [(population.equations(*fit), fit[0].working) for fit in zip(solutions, factors, strict=True)]
-        self.sandwich = Sandwich(fits, population.clusterings, population.cells)
+        self.sandwich = Sandwich(fits, population.clusterings, population.cells, drift)
         self.beta = self.sandwich.beta.copy()
-        self.beta[:, list(population.shared.values())] = np.array([s.beta for s in solutions])[
-            :, list(population.shared)
-        ]
+        self.beta[:, here] = np.array([solution.beta for solution in solutions])[:, there]
+
+    @classmethod
+    def of(cls, population: Population, fitted: Fitted, position: int = 0) -> Self:
+        """For one of a fit's variants."""
+        which, (factors, free) = np.array([position]), (fitted.optima.factors, fitted.optima.free)
+        solution = (
+            fitted.objective.solution(position, factors[position], free[position]) if position else fitted.solution
+        )
+        return cls(
+            population, [solution], factors[which], fitted.objective.precision(which, factors[which], free[which])
+        )
 
     def test(self, contrasts: Floats) -> Tests:
         return self.sandwich.test(contrasts, self.beta)

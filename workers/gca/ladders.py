@@ -127,8 +127,7 @@ def _calibrated(small: Model, large: Fitted, position: int) -> Row:
     kept = _spans(large.model, population.system.design.fixed, Population(small).system.design.fixed)
     if kept is None or kept.shape[0] == kept.shape[1]:
         return {"p_method": "none: the calibrated test is for fixed effects in the population, and these add none"}
-    factors, free = large.optima.factors[position], large.optima.free[position]
-    inference = Inference(population, [large.objective.solution(position, factors, free)], factors[None])
+    inference = Inference.of(population, large, position)
     scale = np.linalg.norm(population.system.design.fixed.values, axis=0)
     spanned = kept * scale[:, None]
     test = inference.test((null_space((spanned / np.linalg.norm(spanned, axis=0)).T).T * scale)[None])

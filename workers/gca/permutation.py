@@ -118,8 +118,8 @@ def _p_values(population: Population, plan: _Plan, arrangements: Ints | None) ->
     if not full.size:
         return found
     solutions = [objective.solution(i, optima.factors[i], optima.free[i]) for i in full.tolist()]
-    inference = Inference(population, solutions, optima.factors[full])
-    errors, freedom = objective.precision(full, optima.factors[full], optima.free[full])
+    precision = errors, freedom, _ = objective.precision(full, optima.factors[full], optima.free[full])
+    inference = Inference(population, solutions, optima.factors[full], precision)
     size = -np.abs(np.array([solution.beta for solution in solutions]) / errors)
     counts = objective.problems.active.sum(axis=1)
     for effect, p in found.items():

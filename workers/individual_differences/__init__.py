@@ -27,7 +27,7 @@ def run(
     fitted = fit(model, Variants(model, request.reml), progress, 0.6)
 
     progress(0.6, "correlating")
-    people = Individuals(fitted, Inference(population, [fitted.solution], fitted.optima.factors))
+    people = Individuals(fitted, Inference.of(population, fitted))
     parameters, effects = people.parameters(), people.effect_sizes()
     groups = population.fixed.at(people.between, people.shape[0])
     rng = np.random.default_rng(request.seed)

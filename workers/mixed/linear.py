@@ -7,7 +7,7 @@ import numpy as np
 from schemas.table import Floats, Ints
 from workers.jit import NO, YES, kernel
 from workers.mixed import units
-from workers.mixed.chart import Probe
+from workers.mixed.chart import Probe, transposed
 from workers.mixed.design import Moments, Observations, moments_of
 from workers.mixed.elimination import add_outer_products, factorise, invert, solve
 from workers.mixed.lapack import UPPER, dpotri
@@ -49,7 +49,7 @@ class LinearObjective:
         )
 
     def evaluate(self, which: Ints, factors: Floats, free: Floats) -> Evaluation:
-        return self._estimate(which, factors, with_variances=False)[0]
+        return self._estimate(which, factors, with_estimates=False)[0]
 
     def solution(self, problem: int, factors: Floats, free: Floats) -> Solution:
         sample, active = self.problems.sample[problem], self.problems.active[problem]
@@ -69,23 +69,25 @@ class LinearObjective:
         2 v^2 / n that sigma brings.
         """
         probe = Probe(self, which, factors, free)
-        evaluation, variances = self._estimate(probe.which, probe.factors, with_variances=True)
+        evaluation, (beta, variances) = self._estimate(probe.which, probe.factors, with_estimates=True)
+        inverse, moves = probe.inverse_hessian(evaluation), probe.differences(beta)[1]
         variances, gradients = probe.differences(variances)
-        spread = (gradients * (probe.inverse_hessian(evaluation) @ gradients)).sum(axis=1)
-        return Precision(np.sqrt(variances), 1 / (spread / variances**2 + 1 / self._freedom(which)[:, None]))
+        spread = (gradients * (inverse @ gradients)).sum(axis=1)
+        freedom = 1 / (spread / variances**2 + 1 / self._freedom(which)[:, None])
+        return Precision(np.sqrt(variances), freedom, 2 * transposed(moves) @ inverse @ moves)
 
     def _freedom(self, which: Ints) -> Ints:
         return np.asarray(self.totals.rows - self.problems.reml[which] * self.problems.active[which].sum(axis=-1))
 
-    def _estimate(self, which: Ints, factors: Floats, *, with_variances: bool) -> tuple[Evaluation, Floats]:
+    def _estimate(self, which: Ints, factors: Floats, *, with_estimates: bool) -> tuple[Evaluation, Floats]:
         batch, factors, by_group = which.size, self.merged.factors(factors), self.merged.by_group
         deviance, slope, information = np.empty(batch), np.zeros(factors.shape), np.zeros(factors.shape)
-        variances = np.empty((batch, self.system.design.fixed.count if with_variances else 0))
+        estimates = np.empty((2, batch, self.system.design.fixed.count if with_estimates else 0))
         inputs = (self.merged.system.layout, self.products, self.crosses, self.totals, self.problems, which)
-        outputs = (deviance, slope, information, variances)
+        outputs = (deviance, slope, information, estimates)
         self.threads.share(batch, lambda work, first, step: _evaluate(*inputs, factors, work, first, step, *outputs))
         no_free = np.empty((batch, 0)), np.empty((batch, 0, 0))
-        return Evaluation(deviance, by_group(slope + information), by_group(information), *no_free), variances
+        return Evaluation(deviance, by_group(slope + information), by_group(information), *no_free), estimates
 
 
 @kernel
@@ -103,7 +105,7 @@ def _evaluate(
     deviance: Floats,
     slope: Floats,
     information: Floats,
-    variances: Floats,
+    estimates: Floats,
 ) -> None:
     columns, p = crosses.shape[1], problems.active.shape[1]
     score, effects, covariance = np.empty(columns), np.empty(columns), np.empty((p, p))
@@ -126,10 +128,10 @@ def _evaluate(
         deviance[b] = log_determinant + freedom * (1.0 + np.log(2.0 * np.pi * scale)) - totals.log_weights
         invert(layout, work, factors[b], reml, NO, information[b])
         add_outer_products(layout, score, score, -1.0 / scale, slope[b])
-        if variances.shape[1]:
+        if estimates.shape[2]:
             for i in range(p):
                 for j in range(p):
                     covariance[i, j] = work.root[crossed + i, crossed + j]
             dpotri((UPPER, p, covariance, p, 0))
             for j in range(p):
-                variances[b, j] = scale * covariance[j, j]
+                estimates[0, b, j], estimates[1, b, j] = effects[columns - p + j], scale * covariance[j, j]

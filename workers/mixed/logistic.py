@@ -78,7 +78,8 @@ class LogisticObjective:
         probe, p = Probe(self, which, factors, free), free.shape[1]
         inverse = probe.inverse_hessian(self.evaluate(probe.which, probe.factors, probe.free))[:, -p:, -p:]
         covariance = 2 * probe.chart.free_turn @ inverse @ transposed(probe.chart.free_turn)
-        return Precision(np.sqrt(covariance.diagonal(axis1=1, axis2=2)), np.full(free.shape, np.inf))
+        errors = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
+        return Precision(errors, np.full(free.shape, np.inf), np.zeros_like(covariance))
 
 
 @kernel

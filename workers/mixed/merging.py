@@ -67,7 +67,7 @@ class Merged:
         merged[:, :-1, :width, :width] = factors[:, self.others]
         inner, outer = (factors[:, g, : self.q, : self.q].swapaxes(1, 2) for g in self.pair)
         stacked = np.concatenate([np.kron(np.eye(self.cells), inner), np.tile(outer, self.cells)], axis=1)
-        merged[:, -1, :size, :size] = np.linalg.qr(stacked, mode="r").swapaxes(1, 2)
+        merged[:, -1, :size, :size] = np.linalg.qr(stacked).R.swapaxes(1, 2)
         return self.system.by_depth(merged)
 
     def by_group(self, slopes: Floats) -> Floats:

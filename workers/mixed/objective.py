@@ -57,6 +57,8 @@ class Precision(NamedTuple):
     """(batch, p) the standard errors of beta."""
     freedom: Floats
     """(batch, p) their degrees of freedom; infinite for a z-test."""
+    drift: Floats
+    """(batch, p, p) the variance that beta owes to Sigma being estimated; 0 on balanced data."""
 
 
 class Objective(Protocol):

@@ -74,12 +74,19 @@ class _Adjusted(NamedTuple):
 
 class Sandwich:
     def __init__(
-        self, fits: Sequence[tuple[Factorisation, Moments]], clusterings: Sequence[Clustering], cells: int
+        self,
+        fits: Sequence[tuple[Factorisation, Moments]],
+        clusterings: Sequence[Clustering],
+        cells: int,
+        drift: Floats,
     ) -> None:
         self.clusterings = clusterings
-        self.whiten = np.linalg.inv([equations.fixed_root for equations, _ in fits])
+        roots = np.array([equations.fixed_root for equations, _ in fits])
+        self.whiten = np.linalg.inv(roots)
         estimates, noise, sums = zip(*(_cluster_sums(*fit, clusterings, cells) for fit in fits), strict=True)
         self.beta = np.array(estimates)
+        # Estimated weights add this variance, and hide as much again by fitting the residuals (Kenward & Roger 1997).
+        self.allowance = 2 * transposed(roots) @ drift @ roots
         self.noise = self.whiten @ np.array(noise) @ transposed(self.whiten)
         self.adjusted = [self._adjust(np.array(part)) for part in zip(*sums, strict=True)]
         self.magnitude = np.max([np.square(part.scores).sum(axis=(1, 2)) for part in self.adjusted], axis=0)
@@ -119,6 +126,7 @@ class Sandwich:
             strict=True,
         )
         total, eta = _combined(np.array(variances), np.array(freedoms), transposed(axes) @ self.noise[:, None] @ axes)
+        total = total + transposed(axes) @ self.allowance[:, None] @ axes
         varies = np.linalg.eigvalsh(total)[..., 0] > _NEGLIGIBLE * self.magnitude[:, None]
         precision = np.linalg.inv(np.where(varies[..., None, None], total, np.eye(q)))
         obstacle = np.select(
