@@ -132,7 +132,7 @@ class Inference:
         self.precision = precision
         here, there, p = list(population.shared.values()), list(population.shared), population.fixed.count
         drift = np.zeros((len(solutions), p, p))
-        drift[:, *np.ix_(here, here)] = precision.drift[:, *np.ix_(there, there)]
+        drift[:, np.c_[here], here] = precision.drift[:, np.c_[there], there]
         fits = [(population.equations(*fit), fit[0].working) for fit in zip(solutions, factors, strict=True)]
         self.sandwich = Sandwich(fits, population.clusterings, population.cells, drift)
         self.beta = self.sandwich.beta.copy()
