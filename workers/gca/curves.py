@@ -97,7 +97,7 @@ def diagnostics(fitted: Fitted, predicted: Floats) -> Diagnostics:
     residuals = plain * np.sqrt(rows.weights)
     scores = (residuals - residuals.mean()) / residuals.std()
     squares = scores * scores
-    curve = study.grouped(list(study.factors.keys() - {study.request.time}))[0]
+    curve = study.grouped([name for name in study.factors if name != study.request.time])[0]
     bins = Bins(fitted, curve)
     by_bin = bins.mean(plain) * np.sqrt(bins.weights)
     adjacent = (np.diff(curve[bins.unit]) == 0) & (np.diff(bins.time) == 1)
