@@ -23,6 +23,8 @@ from workers.runner.worker import Worker
 if TYPE_CHECKING:
     from store.backend import Store
 
+_STOP_SECONDS = 10
+
 
 def open_store(settings: Settings) -> Store:
     from sqlalchemy.exc import DBAPIError
@@ -130,8 +132,13 @@ def private_service(settings: Settings, first_analysis: str, processes: int) -> 
             assert worker
             server = Server(store)
             _start(store, worker)
-            threading.Thread(target=server.run, args=([listener],), daemon=True).start()
-            yield _url(listener), worker
+            serving = threading.Thread(target=server.run, args=([listener],), daemon=True)
+            serving.start()
+            try:
+                yield _url(listener), worker
+            finally:  # an event loop that outlives the interpreter can crash it
+                server.should_exit = server.force_exit = True
+                serving.join(_STOP_SECONDS)
 
 
 def compile_kernels(settings: Settings) -> bool:

@@ -35,7 +35,7 @@ def visit(browser):
 
 @pytest.fixture(scope="module")
 def marked_up(api):
-    frame = pl.read_csv(ROOT / "examples" / "data" / "target_looks.csv").filter(pl.col("Subject") <= "S08")
+    frame = pl.read_csv(ROOT / "examples" / "data" / "target_looks.csv").filter(pl.col("Subject") <= "S12")
     frame = frame.with_columns(
         pl.col("Frequency").replace({"High": MATHS, "Low": CHINESE}), pl.col("Subject").replace({"S01": "<b>$1$\x07"})
     )
