@@ -18,6 +18,7 @@ import polars as pl
 from benchmarks.harness import Harness, Row
 from benchmarks.processes import ROOT, Json
 from examples.simulate.curves import Experiment, simulate
+from schemas.gca.formula import parse_formula
 from workers.gca.basis import orthogonal_basis
 
 REFERENCE = ROOT.parent / "shared"
@@ -38,6 +39,17 @@ def peer_commands() -> dict[str, list[str]]:
     )
 
 
+def expanded(text: str) -> str:
+    """Write a formula term by term, since mixedlm reads no brackets among the fixed effects."""
+    formula = parse_formula(text)
+
+    def side(terms: tuple[tuple[str, ...], ...]) -> str:
+        return " + ".join(":".join(term) or "1" for term in terms)
+
+    random = " + ".join(f"({side(part.terms)} | {':'.join(part.group)})" for part in formula.random)
+    return f"{formula.outcome} ~ {side(formula.fixed)} + {random}"
+
+
 def time_peers(bench: Harness, row: Row, content: bytes, formulas: list[str], names: tuple[str, ...]) -> None:
     """Add each peer's time to the row, and say if its optimum differs from ours."""
     table = pl.read_csv(io.BytesIO(content))
@@ -46,9 +58,11 @@ def time_peers(bench: Harness, row: Row, content: bytes, formulas: list[str], na
     path = bench.folder / "peer.csv"
     table.with_columns("S" + pl.col("Subject").cast(pl.String)).hstack(basis).write_csv(path)
     fit = row.result["fit"]
+    formulas = [expanded(text).replace("sumFix ~", "cbind(sumFix, N - sumFix) ~") for text in formulas]
     for name, command in peer_commands().items():
         if name not in names or not bench.with_peers:
             continue
+        name = "glmer" if fit["family"] == "binomial" else name
         try:
             done = subprocess.run(
                 [*command, path, fit["family"], *formulas], capture_output=True, text=True, timeout=PEER_SECONDS
@@ -61,7 +75,6 @@ def time_peers(bench: Harness, row: Row, content: bytes, formulas: list[str], na
             continue
         deviance, fitting, testing = map(float, done.stdout.split()[-3:])
         gap = deviance - fit["deviance"]
-        name = "glmer" if fit["family"] == "binomial" else name
         note = f" [deviance {gap:+.2g}]" if abs(gap) > 0.01 else ""
         row.peers[name + note] = fitting
         if testing:
@@ -74,8 +87,7 @@ def compare(
 ) -> Row:
     bench.restart()
     row = bench.analysis("gca", workload, {"dataset": content, **request})
-    formulas = [row.result["fit"]["formula"].replace("sumFix ~", "cbind(sumFix, N - sumFix) ~")]
-    time_peers(bench, row, content, formulas, peers)
+    time_peers(bench, row, content, [row.result["fit"]["formula"]], peers)
     return row
 
 
