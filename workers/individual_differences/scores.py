@@ -12,6 +12,7 @@ from schemas.table import Floats, Ints
 from workers.gca.fitting import Fitted
 from workers.gca.inference import Inference
 from workers.gca.model import check_size
+from workers.means import share
 from workers.mixed.design import sum_by
 from workers.mixed.system import Factorisation
 
@@ -43,8 +44,7 @@ class Score:
 
 
 def mean_of_known(values: Floats, axis: int | tuple[int, ...]) -> Floats:
-    count = np.isfinite(values).sum(axis=axis)
-    return np.asarray(np.nansum(values, axis=axis) / np.where(count, count, np.nan))
+    return share(np.asarray(np.nansum(values, axis=axis)), np.asarray(np.isfinite(values).sum(axis=axis)))
 
 
 class Individuals:
